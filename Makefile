@@ -1,0 +1,36 @@
+# Every target does its own set-up. It needs only Python 3.11+ and make.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test test-live lint bench
+
+demo: $(VENV)/.demo
+	$(BIN)/modelwire demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -n auto $(ARGS)
+
+test-live: $(VENV)/.dev
+	$(BIN)/pytest -m live $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.demo: pyproject.toml | $(BIN)/python
+	$(INSTALL) --editable '.[local]'
+	@touch $@
+
+$(VENV)/.dev: pyproject.toml | $(BIN)/python
+	$(INSTALL) --editable '.[aiohttp,chatgpt,local,prices,testing,websocket,dev]'
+	@touch $@

@@ -1,0 +1,29 @@
+import os
+import re
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+_PRIVATE = re.compile(r"_KEY$|_TOKEN$|_PROXY$|^MODELWIRE_(?!CORPUS)", re.IGNORECASE)
+
+
+@pytest.fixture(autouse=True)
+def _no_real_keys_or_config(monkeypatch, tmp_path_factory):
+    for name in filter(_PRIVATE.search, list(os.environ)):
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("MODELWIRE_CONFIG", str(tmp_path_factory.mktemp("config")))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    """Where a corpus was named, as it is in CI, a skipped corpus test is a failure."""
+    report = yield
+    if report.skipped and item.get_closest_marker("corpus") and os.environ.get("MODELWIRE_CORPUS"):
+        report.outcome = "failed"
+        report.longrepr = "MODELWIRE_CORPUS is set, yet this corpus test was skipped"
+    return report

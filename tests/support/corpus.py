@@ -1,0 +1,25 @@
+"""Real traffic recorded by other projects. It is read in place and is not part of this repository."""
+
+import json
+import os
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+PROTOCOLS = ("responses", "chat", "anthropic", "gemini")
+FOLDER = Path(os.environ.get("MODELWIRE_CORPUS") or Path(__file__).parents[3] / "shared" / "corpus")
+
+
+def needs_corpus(test):
+    skip = pytest.mark.skipif(not FOLDER.is_dir(), reason="no recorded traffic: set MODELWIRE_CORPUS")
+    return pytest.mark.corpus(skip(test))
+
+
+@cache
+def cases(name):
+    """The cases of one file, such as `streams/chat` or `errors`. Empty when there is no corpus."""
+    if not FOLDER.is_dir():
+        return []
+    with (FOLDER / f"{name}.jsonl").open(encoding="ascii") as lines:
+        return [json.loads(line) for line in lines]
