@@ -1,0 +1,1 @@
+"""Stored conversations: tool rounds, recovery and compaction above the client."""

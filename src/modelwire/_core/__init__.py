@@ -1,0 +1,1 @@
+"""Values, events, errors and the history format. Nothing here knows a protocol."""

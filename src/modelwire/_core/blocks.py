@@ -1,0 +1,84 @@
+"""The pieces that messages are made of."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from modelwire._core.media import File, Image
+from modelwire._core.value import JsonObject, Value
+
+
+@dataclass(frozen=True, slots=True)
+class Replayable(Value):
+    replay: Mapping[str, Any] | None = field(default=None, kw_only=True, repr=False)
+    """What the block's own protocol needs back, such as a signature. Only its origin ever sees it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Text(Replayable):
+    """Visible text."""
+
+    text: str
+    _: KW_ONLY
+    citations: tuple[JsonObject, ...] = ()
+    """The text's sources, each in its protocol's own shape."""
+
+
+@dataclass(frozen=True, slots=True)
+class Thinking(Replayable):
+    """A model's reasoning. When it is redacted, the text is empty."""
+
+    text: str
+    _: KW_ONLY
+    redacted: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall(Replayable):
+    """A call that arrived whole, with arguments that are a JSON object."""
+
+    id: str
+    name: str
+    arguments: JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class IncompleteToolCall(Replayable):
+    """A call that was cut or whose arguments are invalid. It cannot be run and is never sent."""
+
+    id: str
+    name: str
+    raw_arguments: str
+
+
+@dataclass(frozen=True, slots=True)
+class Opaque(Value):
+    """A block that modelwire does not model, such as a server-side tool call, as its protocol wrote it."""
+
+    protocol: str
+    """Empty for a kind of block that a later version of modelwire stored."""
+    data: JsonObject
+
+
+Block = Text | Thinking | ToolCall | IncompleteToolCall | Image | File | Opaque
+Content = str | Block | Iterable[str | Block]
+
+INPUT_BLOCKS = (Text, Image, File, Opaque)
+
+
+def to_blocks(content: Content, owner: str, allowed: Any = Block) -> tuple[Any, ...]:
+    """Content as it is stored: a tuple of blocks of the `allowed` types."""
+    if isinstance(content, str):
+        return (Text(content),) if content else ()
+    # A dict or bytes is iterable too, and would be taken apart into nonsense.
+    many = isinstance(content, Iterable) and not isinstance(content, Mapping | bytes)
+    items: Any = content if many else (content,)
+    blocks = tuple(Text(item) if isinstance(item, str) else item for item in items)
+    for block in blocks:
+        if not isinstance(block, allowed):
+            raise TypeError(f"{owner} cannot hold a {type(block).__name__}; give it text or content blocks")
+    return blocks
+
+
+def text_of(blocks: Iterable[Block]) -> str:
+    return "".join([block.text for block in blocks if isinstance(block, Text)])

@@ -1,0 +1,164 @@
+"""The history format: JSON Lines, one message a line, each with its version and type.
+
+A field at its default is left out. A field or type that this version does not know is kept and written back.
+"""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from modelwire._core.blocks import IncompleteToolCall, Opaque, Text, Thinking, ToolCall
+from modelwire._core.errors import FormatError
+from modelwire._core.media import File, Image
+from modelwire._core.messages import (
+    AssistantMessage,
+    Compaction,
+    ErrorInfo,
+    History,
+    MediaDescription,
+    Message,
+    OpaqueMessage,
+    Origin,
+    SystemMessage,
+    ToolResult,
+    UserMessage,
+    to_messages,
+)
+from modelwire._core.tools import NativeTool, Tool
+from modelwire._core.unicode import encode_json
+from modelwire._core.usage import Usage
+from modelwire._core.value import JsonObject, Value
+
+VERSION = 1
+
+_MESSAGES: dict[str, type[Value]] = {
+    "system": SystemMessage,
+    "user": UserMessage,
+    "assistant": AssistantMessage,
+    "tool_result": ToolResult,
+    "compaction": Compaction,
+    "media_description": MediaDescription,
+}
+_BLOCKS: dict[str, type[Value]] = {
+    "text": Text,
+    "thinking": Thinking,
+    "tool_call": ToolCall,
+    "incomplete_tool_call": IncompleteToolCall,
+    "image": Image,
+    "file": File,
+    "opaque": Opaque,
+}
+_TOOLS: dict[str, type[Value]] = {"function": Tool, "native": NativeTool}
+_TYPE_NAMES: dict[type, str] = {
+    cls: name for table in (_MESSAGES, _BLOCKS, _TOOLS) for name, cls in table.items()
+}
+
+_NOT_STORED = ("unknown_fields", "function", "repeatable")
+# Legal inside a JSON string, but `str.splitlines` and some editors take them for line ends.
+_LINE_SEPARATORS = ("\u2028", "\u2029", "\x85")
+
+
+def dumps(history: History) -> str:
+    """A history as JSON Lines. The dumps of two histories can be joined, so a file can be appended to."""
+    text = b"".join([_line(message) for message in to_messages(history)]).decode()
+    for separator in _LINE_SEPARATORS:
+        text = text.replace(separator, f"\\u{ord(separator):04x}")
+    return text
+
+
+def loads(text: str | bytes) -> list[Message]:
+    """The history that `dumps` wrote. Raises `FormatError`, with the line, if it cannot be read whole."""
+    from modelwire._core.documents import json_documents
+
+    history = []
+    for line, document in json_documents(text):
+        for record in document if isinstance(document, list) else [document]:
+            try:
+                history.append(_read_message(record))
+            except (TypeError, ValueError) as error:
+                raise FormatError(f"line {line}: {error}") from None
+    return history
+
+
+def to_record(value: Any) -> Any:
+    """A message, block or any of their parts as the JSON value that `dumps` writes."""
+    if isinstance(value, tuple):
+        return [to_record(item) for item in value]
+    if isinstance(value, OpaqueMessage) or (isinstance(value, Opaque) and not value.protocol):
+        return value.data
+    if isinstance(value, NativeTool) and not value.protocol:
+        return value.definition
+    if not isinstance(value, Value):
+        return dict(value) if isinstance(value, Mapping) else value
+    cls: type = type(value)
+    record: JsonObject = {"type": _TYPE_NAMES[cls]} if cls in _TYPE_NAMES else {}
+    for name, field in _fields(cls).items():
+        item = getattr(value, name)
+        if name == "stop_reason" or item != field.default:
+            record[name] = to_record(item)
+    return {**record, **value.unknown_fields} if value.unknown_fields else record
+
+
+def _line(message: Message) -> bytes:
+    return encode_json({"version": VERSION, **to_record(message)}) + b"\n"
+
+
+@cache
+def _fields(cls: type) -> dict[str, dataclasses.Field[Any]]:
+    fields = sorted(dataclasses.fields(cls), key=lambda field: bool(field.kw_only))
+    return {field.name: field for field in fields if field.name not in _NOT_STORED}
+
+
+def _read_message(record: Any) -> Any:
+    if not isinstance(record, dict) or type(record.get("version")) is not int:
+        raise ValueError(
+            "this is not a modelwire history, whose lines each have a version;"
+            " read a provider's own format with mw.from_wire or `modelwire convert`"
+        )
+    fields = dict(record)
+    if (version := fields.pop("version")) != VERSION:
+        raise ValueError(f"history format {version} is not known to this modelwire; upgrade it")
+    return _read_tagged(fields, _MESSAGES, OpaqueMessage)
+
+
+def _read_tagged(record: Any, table: dict[str, type[Value]], unknown: Callable[[JsonObject], Value]) -> Value:
+    if not isinstance(record, dict) or not isinstance(record.get("type"), str):
+        raise ValueError("expected an object with a type")
+    if record["type"] not in table:
+        return unknown(record)
+    return _read(table[record["type"]], {name: item for name, item in record.items() if name != "type"})
+
+
+def _read(cls: type, record: Any) -> Any:
+    if not isinstance(record, dict):
+        raise ValueError(f"{cls.__name__} must be an object")
+    fields = _fields(cls)
+    known = {}
+    for name, field in fields.items():
+        if name in record:
+            try:
+                known[name] = _read_field(field, record[name])
+            except msgspec.ValidationError as error:
+                raise ValueError(f"{cls.__name__}.{name}: {error}") from None
+        elif field.default is dataclasses.MISSING:
+            raise ValueError(f"{cls.__name__} has no {name}")
+    unknown = {name: item for name, item in record.items() if name not in fields}
+    return cls(**known, unknown_fields=unknown or None)
+
+
+def _read_field(field: dataclasses.Field[Any], item: Any) -> Any:
+    match field.name:
+        case "content":
+            blocks = msgspec.convert(item, list[Any])
+            return [_read_tagged(block, _BLOCKS, lambda data: Opaque("", data)) for block in blocks]
+        case "tools_added":
+            tools = msgspec.convert(item, list[Any])
+            return [_read_tagged(tool, _TOOLS, lambda data: NativeTool("", data)) for tool in tools]
+        case "origin" | "usage" | "error" if item is not None:
+            return _read({"origin": Origin, "usage": Usage, "error": ErrorInfo}[field.name], item)
+        case "stop_reason":  # An open set: a later version may have stored another.
+            return msgspec.convert(item, str)
+    return msgspec.convert(item, field.type)

@@ -1,0 +1,248 @@
+"""The messages of a history. They record facts and are never changed to suit a model."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, TypeVar
+
+from modelwire._core.blocks import INPUT_BLOCKS, Block, Content, Text, Thinking, ToolCall, text_of, to_blocks
+from modelwire._core.errors import OutputError
+from modelwire._core.media import Media
+from modelwire._core.tools import NativeTool, Tool, ToolLike, declare
+from modelwire._core.usage import Usage
+from modelwire._core.value import JsonObject, Value
+
+StopReason = Literal["stop", "tool_use", "length", "refusal", "pause", "error", "aborted"]
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Origin(Value):
+    """Who wrote a turn. `model` is the id that was asked for."""
+
+    provider: str
+    protocol: str
+    model: str
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorInfo(Value):
+    """Why a turn failed, as plain data with no secret in it."""
+
+    kind: str
+    message: str
+    _: KW_ONLY
+    status: int | None = None
+    code: str | None = None
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class SystemMessage(Value):
+    """Instructions, and changes to the set of tools. Removals apply first; a repeated name replaces."""
+
+    content: tuple[Text, ...]
+    _: KW_ONLY
+    tools_added: tuple[Tool | NativeTool, ...] = ()
+    tools_removed: tuple[str, ...] = ()
+
+    def __init__(
+        self,
+        content: Content = "",
+        *,
+        tools_added: Iterable[ToolLike] = (),
+        tools_removed: Iterable[str] = (),
+        unknown_fields: Mapping[str, Any] | None = None,
+    ) -> None:
+        removed = (tools_removed,) if isinstance(tools_removed, str) else tuple(tools_removed)
+        if not all(isinstance(name, str) for name in removed):
+            raise TypeError("tools_removed takes the names of tools")
+        self._fill(
+            content=to_blocks(content, "SystemMessage", Text),
+            tools_added=tuple(map(declare, tools_added)),
+            tools_removed=removed,
+            unknown_fields=unknown_fields,
+        )
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(block.text for block in self.content)
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class UserMessage(Value):
+    """What the user said and attached."""
+
+    content: tuple[Block, ...]
+
+    def __init__(self, content: Content, *, unknown_fields: Mapping[str, Any] | None = None) -> None:
+        self._fill(content=to_blocks(content, "UserMessage", INPUT_BLOCKS), unknown_fields=unknown_fields)
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class AssistantMessage(Value):
+    """One turn of a model, however it ended."""
+
+    content: tuple[Block, ...]
+    _: KW_ONLY
+    origin: Origin | None = None
+    stop_reason: StopReason = "stop"
+    usage: Usage | None = None
+    raw_stop_reason: str | None = None
+    """The stop reason in the provider's own word."""
+    error: ErrorInfo | None = None
+    response_id: str | None = field(default=None, repr=False)
+    response_model: str | None = field(default=None, repr=False)
+    """The model's name as the server reported it."""
+    service_tier: str | None = field(default=None, repr=False)
+    reasoning_level: str | None = field(default=None, repr=False)
+    """The `reasoning` option that the turn was asked for with, after clamping."""
+    replay: Mapping[str, Any] | None = field(default=None, repr=False)
+    """The protocol's own fields that belong to the turn and to no one block."""
+
+    def __init__(
+        self,
+        content: Content,
+        *,
+        origin: Origin | None = None,
+        stop_reason: StopReason | None = None,
+        usage: Usage | None = None,
+        raw_stop_reason: str | None = None,
+        error: ErrorInfo | None = None,
+        response_id: str | None = None,
+        response_model: str | None = None,
+        service_tier: str | None = None,
+        reasoning_level: str | None = None,
+        replay: Mapping[str, Any] | None = None,
+        unknown_fields: Mapping[str, Any] | None = None,
+    ) -> None:
+        blocks = to_blocks(content, "AssistantMessage")
+        if stop_reason is None:
+            stop_reason = "tool_use" if any(isinstance(block, ToolCall) for block in blocks) else "stop"
+        self._fill(
+            content=blocks,
+            origin=origin,
+            stop_reason=stop_reason,
+            usage=usage,
+            raw_stop_reason=raw_stop_reason,
+            error=error,
+            response_id=response_id,
+            response_model=response_model,
+            service_tier=service_tier,
+            reasoning_level=reasoning_level,
+            replay=replay,
+            unknown_fields=unknown_fields,
+        )
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+    @property
+    def thinking(self) -> str:
+        """The readable reasoning, a blank line between blocks."""
+        return "\n\n".join(b.text for b in self.content if isinstance(b, Thinking) and b.text)
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        """The whole calls. Run them only if `stop_reason` is `tool_use`."""
+        return tuple(block for block in self.content if isinstance(block, ToolCall))
+
+    def parse(self, type: type[T]) -> T:
+        """The reply's JSON as a value of `type`. Raises `OutputError` unless the turn ended in `stop`."""
+        if self.stop_reason != "stop":
+            raise OutputError(
+                f"the reply ended in {self.stop_reason!r}, so it holds no whole answer to parse"
+            )
+        from modelwire._core.schemas import parse_output
+
+        return parse_output(self.text, type)
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class ToolResult(Value):
+    """The outcome of one tool call."""
+
+    call_id: str
+    content: tuple[Block, ...]
+    _: KW_ONLY
+    is_error: bool = False
+
+    def __init__(
+        self,
+        call_id: str,
+        content: Content,
+        *,
+        is_error: bool = False,
+        unknown_fields: Mapping[str, Any] | None = None,
+    ) -> None:
+        if not isinstance(call_id, str):
+            raise TypeError(f"ToolResult takes the call's id, not a {type(call_id).__name__}")
+        blocks = to_blocks(content, "ToolResult", INPUT_BLOCKS)
+        self._fill(call_id=call_id, content=blocks, is_error=is_error, unknown_fields=unknown_fields)
+
+    @property
+    def text(self) -> str:
+        return text_of(self.content)
+
+
+@dataclass(frozen=True, slots=True)
+class Compaction(Value):
+    """A summary that stands for everything before it but the last `keep` messages. Nothing is deleted."""
+
+    summary: str
+    _: KW_ONLY
+    keep: int = 0
+
+    def __post_init__(self) -> None:
+        if self.keep < 0:
+            raise ValueError("keep counts messages, so it cannot be negative")
+
+
+@dataclass(frozen=True, slots=True, init=False)
+class MediaDescription(Value):
+    """The text that stands for one image or file on models that cannot take it."""
+
+    digest: str
+    text: str
+
+    def __init__(
+        self, digest: str | Media, text: str, *, unknown_fields: Mapping[str, Any] | None = None
+    ) -> None:
+        """`digest` is the image or file itself, or its `.digest`."""
+        key = digest.digest if isinstance(digest, Media) else digest
+        self._fill(digest=key, text=text, unknown_fields=unknown_fields)
+
+
+@dataclass(frozen=True, slots=True)
+class OpaqueMessage(Value):
+    """A kind of message that a later version stored. `dumps` writes it back; requests leave it out."""
+
+    data: JsonObject
+
+
+Message = (
+    SystemMessage
+    | UserMessage
+    | AssistantMessage
+    | ToolResult
+    | Compaction
+    | MediaDescription
+    | OpaqueMessage
+)
+History = str | Sequence[Message]
+
+
+def to_messages(history: History) -> list[Message]:
+    """A history as a new list. A string is one user message."""
+    if isinstance(history, str):
+        return [UserMessage(history)]
+    messages = [history] if isinstance(history, Message) else list(history)
+    for position, message in enumerate(messages):
+        if not isinstance(message, Message):
+            hint = "; mw.from_wire reads a provider's own format" if isinstance(message, Mapping) else ""
+            raise TypeError(f"history[{position}] is a {type(message).__name__}, not a message{hint}")
+    return messages

@@ -1,0 +1,44 @@
+"""Token counts, and the one check that they pass on every protocol."""
+
+from dataclasses import KW_ONLY, dataclass
+from math import inf
+from typing import Any
+
+from modelwire._core.value import Value
+
+
+@dataclass(frozen=True, slots=True)
+class Usage(Value):
+    """The tokens of one reply. The first four counts do not overlap, so they add up to the total."""
+
+    uncached_input_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    _: KW_ONLY
+    cache_write_1h_tokens: int = 0
+    """The share of `cache_write_tokens` that is kept for an hour."""
+    reasoning_tokens: int = 0
+    """The share of `output_tokens` that was spent on thinking."""
+    cost: float | None = None
+    """The provider's own figure in US dollars, if it sent one."""
+
+    @property
+    def input_tokens(self) -> int:
+        """The whole prompt, cached or not."""
+        return self.uncached_input_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+
+def checked_usage(*, cost: Any = None, **counts: Any) -> Usage | None:
+    """A server's counts as `Usage`, or None if they are impossible. They are never clamped."""
+    if any(type(count) is not int or count < 0 for count in counts.values()):
+        return None
+    priced = type(cost) in (int, float) and 0 <= cost < inf
+    usage = Usage(**counts, cost=cost if priced else None)
+    if usage.reasoning_tokens > usage.output_tokens or usage.cache_write_1h_tokens > usage.cache_write_tokens:
+        return None
+    return usage

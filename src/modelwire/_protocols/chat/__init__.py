@@ -1,0 +1,1 @@
+"""Chat Completions and its dialects."""

@@ -1,0 +1,1 @@
+"""Where models live and what they accept: providers, models, switches, presets and profiles."""

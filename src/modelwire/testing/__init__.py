@@ -1,0 +1,1 @@
+"""Test an agent offline."""
