@@ -1,0 +1,3 @@
+from modelwire._cli import main
+
+main()
