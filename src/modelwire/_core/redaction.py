@@ -1,0 +1,118 @@
+"""Keeping credentials out of errors, logs and records."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+from urllib.parse import quote, unquote
+
+REDACTED = "[redacted]"
+
+_CREDENTIAL_NAME = re.compile(
+    r"(?:^|[-_.])(?:auth|authentication|authorization|cookie|credentials?|jwt|sig|signature"
+    r"|\w*(?:key|token|secret|password))(?:$|[-_.])",
+    re.IGNORECASE,
+)
+_USERINFO = re.compile(r"(?<=://)[^/?#\s]+(?=@)")
+_PARAMETER = re.compile(r"(?<=[?&])([\w.-]+)=([^&#\s]+)")
+
+_WORD = 8
+"""A secret shorter than this, such as `ollama`, also occurs inside ordinary words."""
+_PIECE = 12
+"""This much of a secret is hidden wherever it stands, since servers echo keys cut short."""
+
+
+def is_credential(name: str) -> bool:
+    """Whether a header or query parameter of this name carries a secret."""
+    return _CREDENTIAL_NAME.search(name) is not None
+
+
+def redact_url(url: str) -> str:
+    """A URL, or text with URLs in it, without userinfo or the values of credential parameters."""
+    url = _USERINFO.sub(REDACTED, url)
+    return _PARAMETER.sub(lambda pair: f"{pair[1]}={REDACTED}" if is_credential(pair[1]) else pair[0], url)
+
+
+def secrets_in(url: str, headers: Mapping[str, str]) -> Iterator[str]:
+    """The credentials that a URL and some headers carry, whole and in the parts that a server may echo."""
+    for userinfo in _USERINFO.findall(url):
+        yield unquote(userinfo.partition(":")[2] or userinfo)
+    yield from (unquote(value) for name, value in _PARAMETER.findall(url) if is_credential(name))
+    for name, value in headers.items():
+        if name.lower() == "cookie":
+            yield from (cookie.partition("=")[2] for cookie in value.split(";"))
+        elif is_credential(name):
+            # The scheme of `Bearer abc` is no secret.
+            yield value.strip().split(" ", 1)[-1]
+
+
+class Redactor:
+    """Hides a set of secrets, which may grow as keys are refreshed."""
+
+    def __init__(self, secrets: Iterable[str | None] = (), *, mark: str = REDACTED) -> None:
+        self._secrets: frozenset[str] = frozenset()
+        self._mark = mark
+        self.add(*secrets)
+
+    def add(self, *secrets: str | None) -> None:
+        self._secrets |= {secret.strip() for secret in secrets if secret and secret.strip()}
+
+    def text(self, text: str) -> str:
+        """A message or header value. Redact before cutting text short, never after."""
+        text = self.content(text)
+        for secret in self._secrets:
+            if len(secret) < _WORD:
+                text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", self._mark, text)
+        return redact_url(text)
+
+    def content(self, text: str) -> str:
+        """A prompt or reply, where a word that happens to be a dummy key must stay as it is."""
+        spans = [
+            span
+            for secret in self._secrets
+            if len(secret) >= _WORD
+            for form in {secret, quote(secret, safe="", errors="replace"), secret.replace("/", r"\/")}
+            for span in _occurrences(form, text)
+        ]
+        kept, done = [], 0
+        for start, end in sorted(spans):
+            if start > done or not kept:
+                kept += [text[done:start], self._mark]
+            done = max(done, end)
+        return "".join(kept) + text[done:]
+
+    def json(self, value: Any) -> Any:
+        """A copy of a JSON value with `content` applied to every string."""
+        if isinstance(value, Mapping):
+            return {self.json(name): self.json(item) for name, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.json(item) for item in value]
+        return self.content(value) if isinstance(value, str) else value
+
+    def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
+        return {
+            self.content(name): REDACTED if is_credential(name) else redact_url(self.content(value))
+            for name, value in headers.items()
+        }
+
+
+def _occurrences(secret: str, text: str) -> Iterator[tuple[int, int]]:
+    """Where the secret, or a long piece of it, stands in the text.
+
+    Every long piece holds one of the secret's aligned half-pieces, so only those are searched for.
+    """
+    half = _PIECE // 2
+    for offset in range(0, len(secret) - half + 1, half):
+        found = text.find(secret[offset : offset + half])
+        while found >= 0:
+            shift, start, end = offset - found, found, found + half
+            while start > 0 and start + shift > 0 and text[start - 1] == secret[start - 1 + shift]:
+                start -= 1
+                if found - start == half:
+                    break  # An earlier half-piece finds the rest.
+            while end < len(text) and end + shift < len(secret) and text[end] == secret[end + shift]:
+                end += 1
+                if end - found == 2 * _PIECE:
+                    break  # A later one does.
+            if end - start >= min(_PIECE, len(secret)):
+                yield start, end
+            found = text.find(secret[offset : offset + half], found + 1)
