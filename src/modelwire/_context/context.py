@@ -1,0 +1,111 @@
+"""A context: one model's view of a history. The passes reshape it, and the history is never touched."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from modelwire._core.adjustments import Adjustments
+from modelwire._core.blocks import Block, ToolCall
+from modelwire._core.media import Media
+from modelwire._core.messages import AssistantMessage
+from modelwire._core.options import ReasoningLevel
+from modelwire._core.tools import NativeTool, Tool
+from modelwire._providers.model import Model
+from modelwire._providers.switches import Switches
+
+
+@dataclass(slots=True)
+class Entry:
+    position: int
+    """The index in the history of the message that this comes from."""
+
+    @property
+    def path(self) -> str:
+        return f"history[{self.position}]"
+
+
+@dataclass(slots=True)
+class UserTurn(Entry):
+    blocks: Sequence[Block]
+    typed: bool = False
+    """Whether the user wrote it. A summary or a stray result only takes the user's role."""
+
+
+@dataclass(slots=True)
+class Answer(Entry):
+    """One call with its result, so that neither can be sent without the other."""
+
+    call: ToolCall
+    blocks: Sequence[Block] = ()
+    is_error: bool = False
+    real: bool = False
+    """Whether the history holds the result."""
+
+
+@dataclass(slots=True)
+class AssistantTurn(Entry):
+    message: AssistantMessage
+    blocks: Sequence[Block]
+    answers: Sequence[Answer] = ()
+    """One for each call in `blocks`, in the same order."""
+    own: bool = False
+    """Whether the model being asked wrote it."""
+    paused: bool = False
+    """Whether the model is to go on from where the turn stops."""
+    lost_thinking: bool = False
+    """Whether thinking that led up to the rest of the turn was left out."""
+
+
+@dataclass(slots=True)
+class SystemTurn(Entry):
+    """A change that is made in place, after the head of the request."""
+
+    text: str = ""
+    tools_added: Sequence[Tool | NativeTool] = ()
+    tools_removed: Sequence[str] = ()
+    effort: ReasoningLevel | None = None
+
+
+Turn = UserTurn | AssistantTurn | SystemTurn
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """What the passes need to know of a protocol."""
+
+    withholds: Callable[[Block, Sequence[Block], AssistantTurn, Switches], str | None]
+    """Why a model's own thinking or opaque block cannot go back, given the blocks that are sent after it."""
+    carries: Callable[[Media], bool]
+    """Whether there is a form for an image or file."""
+    result_holds: Callable[[Answer, Media], bool]
+    """Whether it can sit inside a tool result."""
+    tool_changes: frozenset[str] = frozenset()
+    """Which of `add`, `redefine` and `remove` can be made in place."""
+    system_turns: bool = True
+    """Whether instructions have a place after the head."""
+    effort_turns: bool = False
+    """Whether a change of reasoning level has one."""
+    opens_with_user: bool = False
+    prefill: bool = True
+    signed_blank_text: bool = False
+    """Whether blank text goes back for the sake of its `replay` slot."""
+
+
+@dataclass(slots=True)
+class Context:
+    model: Model
+    dialect: Dialect
+    adjustments: Adjustments
+    reasoning: ReasoningLevel | None = None
+    """The level at the head of the request."""
+    instructions: str = ""
+    tools: list[Tool | NativeTool] = field(default_factory=list)
+    """The tools at the head of the request."""
+    turns: list[Turn] = field(default_factory=list)
+    rewritten_at: int = -1
+    """The position of the latest message that changed what is sent before it."""
+
+    def note(self, kind: str, path: str, reason: str) -> None:
+        self.adjustments.note(kind, path, reason)
+
+    def rewritten_by(self, position: int) -> None:
+        self.rewritten_at = max(self.rewritten_at, position)
