@@ -69,7 +69,7 @@ def describe_usage(usage: Usage | None) -> str:
 
 
 def console(*, stderr: bool = False) -> "Console":
-    """A rich console that reads no markup and passes all it draws through `safe`. Style with `rich.text.Text`."""
+    """A rich console that reads no markup and passes all it draws through `safe`."""
     return _console_class()(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
