@@ -1,0 +1,126 @@
+"""What a fake provider is told to do: replies, faults, and the order they come in."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, NamedTuple, Union
+
+from modelwire._core.blocks import Content
+from modelwire._core.errors import ConfigurationError
+from modelwire._core.media import Media
+from modelwire._core.messages import AssistantMessage, Message
+
+Output = AssistantMessage | Content
+FailureKind = Literal[
+    "auth", "quota", "rate_limit", "overloaded", "server", "invalid_request", "context_overflow"
+]
+
+
+class Failure(NamedTuple):
+    status: int
+    message: str
+
+
+FAILURES: dict[FailureKind, Failure] = {
+    "auth": Failure(401, "The API key is not valid."),
+    "quota": Failure(429, "The account's quota is spent."),
+    "rate_limit": Failure(429, "Rate limit reached."),
+    "overloaded": Failure(503, "The server is overloaded."),
+    "server": Failure(500, "The server had an error."),
+    "invalid_request": Failure(400, "The request is not valid."),
+    "context_overflow": Failure(400, "The prompt is too long."),
+}
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Stream `partial`, then drop the connection. A call in last place loses half of its arguments."""
+
+    partial: Output = ""
+
+
+@dataclass(frozen=True)
+class Stall:
+    """Stream `partial`, then keep the connection open and send nothing more, or only heartbeats."""
+
+    partial: Output = ""
+    _: KW_ONLY
+    heartbeats: bool = False
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """Stream `reply` whole, but send the events that complete its calls twice, as some gateways do."""
+
+    reply: Output
+
+
+@dataclass(frozen=True)
+class Fail:
+    """Answer with the error that the protocol's own server gives for a `ModelError` of this `kind`."""
+
+    kind: FailureKind
+    message: str | None = None
+    _: KW_ONLY
+    retry_after: float | None = None
+    echo_key: bool = False
+    """Quote the request's key in the message, as some servers do."""
+    partial: Output | None = None
+    """Stream this first, so that the error arrives inside a reply with status 200."""
+
+    def __post_init__(self) -> None:
+        if self.kind not in FAILURES:
+            raise ConfigurationError.unknown("kind of failure", self.kind, FAILURES)
+
+
+Reply = Union[Output, Cut, Stall, Repeat, Fail, Callable[[list[Message]], "Reply"]]  # noqa: UP007
+
+
+@dataclass(frozen=True)
+class Step:
+    """One reply, checked: the output to send, and what goes wrong with it."""
+
+    message: AssistantMessage
+    fault: Cut | Stall | Repeat | Fail | None = None
+
+
+class Script:
+    """Replies that are used once each, in order. A function in last place is never used up."""
+
+    def __init__(self, replies: Iterable[Reply]) -> None:
+        self._left = deque(reply if callable(reply) else _step(reply) for reply in replies)
+
+    def next(self, history: list[Message]) -> Step | None:
+        if not self._left:
+            return None
+        lasts = len(self._left) == 1 and callable(self._left[0])
+        reply = self._left[0] if lasts else self._left.popleft()
+        return reply if isinstance(reply, Step) else _step(reply(list(history)))
+
+
+def _step(reply: object) -> Step:
+    match reply:
+        case Cut(output) | Stall(output) | Repeat(output):
+            return Step(_message(output), reply)
+        case Fail(partial=partial):
+            return Step(_message(partial or ""), reply)
+    message = _message(reply)
+    # A turn taken from a stored history fails again, much as it first did.
+    if message.stop_reason == "aborted":
+        return Step(message, Cut())
+    if message.stop_reason == "error":
+        return Step(message, Fail("server", message.error and message.error.message, partial=message))
+    return Step(message)
+
+
+def _message(output: object) -> AssistantMessage:
+    try:
+        message = output if isinstance(output, AssistantMessage) else AssistantMessage(output)  # type: ignore[arg-type]
+    except TypeError:
+        raise TypeError(
+            "a reply is an AssistantMessage, its content, a fault or a function of the history,"
+            f" and each is an argument of its own; got {output!r}"
+        ) from None
+    if any(isinstance(block, Media) for block in message.content):
+        raise TypeError("a reply cannot hold an Image or a File; give the protocol's own block as Opaque")
+    return message
