@@ -3,27 +3,19 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from functools import reduce
+from typing import TYPE_CHECKING, Any, Unpack
 
+from modelwire._core.adjustments import Adjustment, Adjustments
 from modelwire._core.messages import Origin
 from modelwire._core.options import ReasoningLevel
-from modelwire._providers.switches import PROTOCOL_DEFAULTS, Switches, check_switches
+from modelwire._providers.endpoint import mend_model_id
+from modelwire._providers.family import family_settings
+from modelwire._providers.settings import ModelSettings, Prices, check_settings, merge
+from modelwire._providers.switches import PROTOCOL_DEFAULTS, Switches
 
 if TYPE_CHECKING:
     from modelwire._providers.provider import Provider
-
-
-class ModelSettings(TypedDict, total=False):
-    context_window: int | None
-    max_output_tokens: int | None
-    images: bool
-    files: bool
-    tools: bool
-    reasoning_levels: Sequence[ReasoningLevel] | None
-    switches: Mapping[str, Any]
-    headers: Mapping[str, str | None]
-    body: Mapping[str, Any]
-    remove_body: Sequence[str]
 
 
 @dataclass(frozen=True, init=False)
@@ -43,20 +35,23 @@ class Model:
     headers: Mapping[str, str | None] = field(default_factory=dict, repr=False)
     body: Mapping[str, Any] = field(default_factory=dict, repr=False)
     remove_body: Sequence[str] = field(default=(), repr=False)
+    prices: Prices | None = field(default=None, repr=False)
+    mends: tuple[Adjustment, ...] = field(default=(), init=False, repr=False, compare=False)
+    """The mistakes that were mended in its id and in its provider's address."""
 
     def __init__(self, provider: "Provider", id: str, **settings: Unpack[ModelSettings]) -> None:
-        layers: list[Any] = [
-            {"switches": PROTOCOL_DEFAULTS[provider.protocol]},
+        mends = Adjustments(provider.mends)
+        id = mend_model_id(provider.protocol, id, mends)
+        layers: list[Mapping[str, Any]] = [
+            {"switches": PROTOCOL_DEFAULTS[provider.protocol], "headers": {}, "body": {}},
+            family_settings(id, provider.protocol, provider.based_on),
             {"switches": provider.switches},
-            *(rule for pattern, rule in provider.models.items() if fnmatchcase(id, pattern)),
-            settings,
+            *(rule for pattern, rule in provider.models.items() if _matches(id, pattern)),
+            check_settings(settings),
         ]
-        merged: dict[str, Any] = {"provider": provider, "id": id, "switches": {}, "headers": {}, "body": {}}
-        for layer in layers:
-            for name, value in layer.items():
-                merged[name] = {**merged[name], **value} if name in ("switches", "headers", "body") else value
-        merged["switches"] = Switches(**check_switches(merged["switches"]))
-        self.__dict__.update(merged)
+        merged = dict(reduce(merge, layers))
+        merged["switches"] = Switches(**merged["switches"])
+        self.__dict__.update(merged, provider=provider, id=id, mends=tuple(mends))
 
     @property
     def origin(self) -> Origin:
@@ -64,3 +59,11 @@ class Model:
 
     def __str__(self) -> str:
         return f"{self.provider.name}/{self.id}"
+
+    def __hash__(self) -> int:
+        return hash((self.provider, self.id))
+
+
+def _matches(id: str, pattern: str) -> bool:
+    # An id may hold brackets, which a glob would read as a set of letters.
+    return pattern in (id, "*") or fnmatchcase(id, pattern)

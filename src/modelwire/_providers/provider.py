@@ -1,11 +1,16 @@
 """A provider: an address, a protocol, a key and the switches of its server."""
 
+import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, Unpack
 
+from modelwire._core.adjustments import Adjustment, Adjustments
+from modelwire._core.errors import ConfigurationError
 from modelwire._core.protocols import ProtocolName, check_protocol
-from modelwire._providers.model import Model, ModelSettings
+from modelwire._providers.endpoint import mend_endpoint, without_secrets
+from modelwire._providers.model import Model
+from modelwire._providers.settings import ModelSettings, check_settings, convert
 from modelwire._providers.switches import check_switches
 
 ApiKey = str | Callable[[str | None], str | Awaitable[str | None] | None] | None
@@ -13,8 +18,10 @@ ApiKey = str | Callable[[str | None], str | Awaitable[str | None] | None] | None
 KEY_PLACEHOLDER = "{{api_key}}"
 """In a header's value, this becomes the key at send time. With no key, the header is left out."""
 
+_PLAIN_FIELDS = ("name", "base_url", "path", "api_key_env", "auth_kind", "headers", "body", "remove_body")
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Provider:
     """One server that speaks one protocol."""
 
@@ -25,31 +32,54 @@ class Provider:
     """With its version segment, such as `/v1`."""
     path: str | None = None
     """In place of `/chat/completions` or `/messages`. No other URL moves with it."""
-    api_key: ApiKey = field(default=None, repr=False)
+    api_key: ApiKey = None
     """A key, or a function that is given the key just rejected (else None) and returns the one to use."""
     api_key_env: str | Sequence[str] = ()
     """Environment variables that are tried in order, at send time, when there is no `api_key`."""
-    spare_keys: Sequence[ApiKey] = field(default=(), repr=False)
+    spare_keys: Sequence[ApiKey] = ()
     """Tried in order after an auth or quota error that came before any output."""
     requires_key: bool = False
     """With no key, fail before sending anything."""
     auth_header: str | None = None
-    """The header that carries the key, if not the protocol's own."""
+    """The header that carries the key, if not the protocol's own. `*authorization` says `Bearer`."""
     auth_kind: Literal["api_key", "chatgpt"] = "api_key"
-    headers: Mapping[str, str | None] = field(default_factory=dict, repr=False)
+    login_file: str | os.PathLike[str] | None = None
+    """Where a ChatGPT sign-in is kept, if not in the config folder."""
+    headers: Mapping[str, str | None] = field(default_factory=dict)
     """Headers to set. None removes one."""
-    body: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    body: Mapping[str, Any] = field(default_factory=dict)
     """Top-level body fields to set. Each replaces its field whole."""
     remove_body: Sequence[str] = ()
     switches: Mapping[str, Any] = field(default_factory=dict)
-    models: Mapping[str, ModelSettings] = field(default_factory=dict, repr=False)
+    models: Mapping[str, ModelSettings] = field(default_factory=dict)
     """Settings by model id or glob pattern. Every match applies, in order."""
+    based_on: str | None = None
+    """The preset that this came from. It decides prices, and which of a model's abilities apply here."""
+    mends: tuple[Adjustment, ...] = field(default=(), init=False, compare=False)
+    """The mistakes that were mended in `base_url` and `path`."""
 
     def __post_init__(self) -> None:
-        names = (self.api_key_env,) if isinstance(self.api_key_env, str) else tuple(self.api_key_env)
-        object.__setattr__(self, "api_key_env", names)
-        object.__setattr__(self, "protocol", check_protocol(self.protocol))
-        object.__setattr__(self, "switches", check_switches(self.switches))
+        values = self.__dict__
+        if isinstance(self.api_key_env, str):
+            values["api_key_env"] = (self.api_key_env,)
+        if isinstance(self.spare_keys, str) or callable(self.spare_keys):
+            values["spare_keys"] = (self.spare_keys,)
+        for name in _PLAIN_FIELDS:
+            values[name] = convert(name, values[name], Provider.__annotations__[name])
+        if not all(map(_is_key, (self.api_key, *self.spare_keys))):
+            raise ConfigurationError("a key is a string, a function or None")
+        protocol, mends = check_protocol(self.protocol), Adjustments()
+        base_url, path = mend_endpoint(protocol, self.base_url, self.path, mends)
+        models = convert("models", self.models, Mapping[str, Any])
+        values.update(
+            protocol=protocol,
+            base_url=base_url,
+            path=path,
+            spare_keys=tuple(self.spare_keys),
+            switches=check_switches(self.switches),
+            models={pattern: check_settings(settings) for pattern, settings in models.items()},
+            mends=tuple(mends),
+        )
 
     def model(self, id: str, **settings: Unpack[ModelSettings]) -> Model:
         """Any id works, known or not. `settings` win over what is known of it."""
@@ -60,3 +90,14 @@ class Provider:
         base, mark, query = self.base_url.partition("?")
         joint = "&" if "?" in path else "?"
         return f"{base.rstrip('/')}/{path.lstrip('/')}{joint if mark else ''}{query}"
+
+    def __repr__(self) -> str:
+        base_url = without_secrets(self.base_url)
+        return f"Provider({self.name!r}, protocol={self.protocol!r}, base_url={base_url!r})"
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.protocol, self.base_url))
+
+
+def _is_key(key: object) -> bool:
+    return key is None or isinstance(key, str) or callable(key)

@@ -1,7 +1,7 @@
 """Switches: the ways in which servers of one protocol differ. One server's quirk is never a default."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
@@ -151,8 +151,14 @@ PROTOCOL_DEFAULTS: dict[str, dict[str, Any]] = {
 }
 
 
-def check_switches(switches: Mapping[str, Any]) -> dict[str, Any]:
+def check_switches(switches: Mapping[str, Any] | Switches) -> dict[str, Any]:
     """A copy of some switches, once each name and value is known to be right."""
+    if isinstance(switches, Switches):
+        return msgspec.structs.asdict(switches)
+    if not isinstance(switches, Mapping):
+        raise ConfigurationError(
+            f"switches are a mapping of names to values, not a {type(switches).__name__}"
+        )
     checked = {}
     for name, value in switches.items():
         if name not in Switches.__struct_fields__:
@@ -160,5 +166,7 @@ def check_switches(switches: Mapping[str, Any]) -> dict[str, Any]:
         try:
             checked[name] = msgspec.convert(value, Switches.__annotations__[name])
         except msgspec.ValidationError as error:
-            raise ConfigurationError(f"switch {name!r} cannot be {value!r}: {error}") from None
+            shape = Switches.__annotations__[name]
+            cause = f"choose from {', '.join(get_args(shape))}" if get_origin(shape) is Literal else error
+            raise ConfigurationError(f"switch {name!r} cannot be {value!r}: {cause}") from None
     return checked

@@ -1,0 +1,1 @@
+"""The data: presets and model families. It is Python, not TOML, because bytecode loads far faster."""

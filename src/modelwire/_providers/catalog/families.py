@@ -1,0 +1,231 @@
+"""What is known of each family of models. Every rule that holds applies, and later ones win.
+
+An open model's limits depend on who serves it, so they are given only at its maker's own presets.
+"""
+
+from typing import Any
+
+from modelwire._core.limits import MIB
+from modelwire._providers.catalog.shapes import Rule
+
+# fmt: off
+_LOW_TO_HIGH = ("low", "medium", "high")
+_LOW_TO_MAX = (*_LOW_TO_HIGH, "xhigh", "max")
+_LOW_HIGH_MAX = ("low", "high", "max")
+_BUDGETED = ("off", "minimal", *_LOW_TO_HIGH)
+_ON_OR_OFF = ("off", "high")
+_TEXT_ONLY: dict[str, Any] = {"images": False, "files": False}
+
+
+def _limits(context_window: int, max_output_tokens: int | None = None) -> dict[str, Any]:
+    return {"context_window": context_window, "max_output_tokens": max_output_tokens}
+
+
+# An unknown Claude is taken for the newest, so the newest comes first and older ones take abilities away.
+_CLAUDE = (
+    Rule(**_limits(1_000_000, 128_000), reasoning_levels=_LOW_TO_MAX, sampling="never",
+         assistant_prefill=False),
+    Rule(forced_tool_choice="never", prefix_bound_thinking=True),
+    Rule(on="anthropic", thinking_mode="level"),
+    Rule(on="chat", at="openrouter vercel", cache_control_format=True),
+    Rule(at="anthropic", anthropic_version="2026-10-21", mid_conversation_system=True,
+         mid_conversation_tools=True),
+    Rule(at="anthropic", mid_conversation_effort=True, thinking_binding_controls=True),
+    Rule((5, 5), (5, 6), words="sonnet", reasoning_levels=("off", *_LOW_TO_MAX),
+         thinking_off="between_tools"),
+    Rule((5, 5), (5, 6), words="haiku", reasoning_levels=("off", *_LOW_TO_MAX), forced_tool_choice="always"),
+    Rule(before=(5, 1), prefix_bound_thinking=False, thinking_binding_controls=False),
+    Rule(before=(5, 5), words="opus sonnet haiku", reasoning_levels=("off", *_LOW_TO_MAX),
+         forced_tool_choice="always"),
+    Rule(before=(5, 1), words="fable mythos", mid_conversation_effort=False),
+    Rule(before=(5, 0), mid_conversation_effort=False),
+    Rule(before=(5, 5), words="sonnet haiku", mid_conversation_system=False, mid_conversation_tools=False,
+         mid_conversation_effort=False),
+    Rule(before=(4, 8), mid_conversation_system=False, mid_conversation_tools=False),
+    # The later API version refuses `temperature`, which these models still take.
+    Rule(before=(4, 7), reasoning_levels=("off", *_LOW_TO_HIGH, "max"), sampling="without_reasoning",
+         anthropic_version="2023-06-01"),
+    Rule(before=(4, 6), **_limits(200_000, 64_000), reasoning_levels=_BUDGETED, assistant_prefill=True,
+         forced_tool_choice="without_reasoning", media_count=100, thinking_mode="budget"),
+    Rule((4, 0), (4, 6), at="anthropic", interleaved_thinking=True),
+    Rule((4, 5), (4, 6), words="opus", on="anthropic", supports_reasoning_effort=True),
+    Rule(before=(4, 5), words="opus", max_output_tokens=32_000),
+    Rule(before=(3, 7), max_output_tokens=8192, reasoning_levels=()),
+    Rule(before=(3, 5), max_output_tokens=4096),
+)
+
+# OpenAI's reasoning models refuse `max_tokens`, even behind a proxy.
+_REASONS: dict[str, Any] = {"max_tokens_field": "max_completion_tokens", "supports_reasoning_effort": True}
+_NEWEST_GPT = ("off", *_LOW_TO_MAX)
+_GPT = (
+    Rule(before=(5, 0), reasoning_levels=()),
+    Rule(before=(4, 0), **_limits(16_385, 4096), **_TEXT_ONLY),
+    Rule((4, 0), (4, 1), words="turbo", **_limits(128_000, 4096)),
+    Rule((4, 0), (4, 1), words="o", **_limits(128_000, 16_384)),
+    Rule((4, 1), (4, 2), **_limits(1_047_576, 32_768)),
+    Rule((5, 0), **_limits(400_000, 128_000), **_REASONS, reasoning_levels=("minimal", *_LOW_TO_HIGH),
+         sampling="never"),
+    Rule((5, 0), (5, 1), supports_stop_sequences=False),
+    Rule((5, 0), (5, 1), words="pro", reasoning_levels=("high",)),
+    Rule((5, 1), reasoning_levels=("off", *_LOW_TO_HIGH), sampling="without_reasoning"),
+    Rule((5, 2), reasoning_levels=("off", *_LOW_TO_HIGH, "xhigh")),
+    Rule((5, 0), (5, 2), words="codex", reasoning_levels=_LOW_TO_HIGH, sampling="never"),
+    Rule((5, 4), context_window=1_050_000),
+    Rule((5, 4), (5, 5), words="mini nano", context_window=400_000),
+    Rule((5, 4), on="chat", at="openai azure", tools_need_reasoning_off=True),
+    Rule((5, 5), sampling="reasoning_off"),
+    Rule((5, 6), reasoning_levels=_NEWEST_GPT),
+    Rule((5, 6), on="responses", at="openai chatgpt", mid_conversation_system=True,
+         mid_conversation_tools=True),
+    Rule((6, 0), on="responses", at="openai", mid_conversation_effort=True),
+    # From 6.2 on, `instructions` is reported to be placed after the input, which defeats the cache.
+    Rule((6, 2), at="chatgpt", instructions_as_message=True),
+    Rule((5, 2), words="pro", reasoning_levels=("medium", "high", "xhigh"), sampling="never"),
+    Rule((5, 6), words="astra cyber", reasoning_levels=_LOW_TO_MAX, sampling="never"),
+    Rule((6, 1), words="sol", reasoning_levels=_LOW_TO_MAX, sampling="never"),
+    Rule((6, 0), words="luna", supports_stop_sequences=False),
+    Rule((6, 3), words="astra", supports_stop_sequences=False),
+    Rule((5, 0), words="chat", **_limits(128_000, 16_384), reasoning_levels=()),
+    Rule(words="daybreak", **_REASONS, max_output_tokens=128_000, reasoning_levels=_NEWEST_GPT,
+         sampling="reasoning_off"),
+    Rule(words="daybreak", at="openai", prompt_cache_style="options"),
+    Rule(words="oss", **_TEXT_ONLY, reasoning_levels=_LOW_TO_HIGH, supports_reasoning_effort=True),
+)
+_O_SERIES = (
+    Rule(**_limits(200_000, 100_000), **_REASONS, reasoning_levels=_LOW_TO_HIGH, sampling="never"),
+    Rule((3, 0), supports_stop_sequences=False),
+    Rule(before=(4, 0), words="mini", **_TEXT_ONLY),
+)
+
+_FLASH_BUDGETS = {"minimal": 128, "low": 2048, "medium": 8192, "high": 24_576}
+_GEMINI = (
+    Rule(**_limits(1_048_576, 65_536), reasoning_levels=_LOW_TO_HIGH),
+    Rule(on="gemini", media_count=3600, media_budget=20 * MIB),
+    Rule((3, 0), (3, 7), words="flash", reasoning_levels=("minimal", *_LOW_TO_HIGH)),
+    Rule((3, 0), (4, 0), words="lite", reasoning_levels=("minimal", *_LOW_TO_HIGH)),
+    Rule((3, 0), (3, 1), words="pro", reasoning_levels=("low", "high")),
+    Rule((4, 0), words="argon carbon", max_output_tokens=32_768),
+    Rule((4, 0), words="hydrogen neon", reasoning_levels=(*_LOW_TO_HIGH, "xhigh")),
+    Rule(before=(3, 0), reasoning_levels=_BUDGETED),
+    Rule(before=(3, 0), on="gemini", thinking_mode="budget", thinking_budgets=_FLASH_BUDGETS,
+         schema_with_tools=False, tool_result_media=False),
+    Rule(before=(3, 0), words="lite", on="gemini", thinking_budgets={**_FLASH_BUDGETS, "minimal": 512}),
+    Rule(before=(3, 0), words="pro", reasoning_levels=("minimal", *_LOW_TO_HIGH)),
+    Rule(before=(3, 0), words="pro", on="gemini", thinking_budgets={**_FLASH_BUDGETS, "high": 32_768}),
+    Rule(before=(2, 5), max_output_tokens=8192, reasoning_levels=()),
+)
+_GEMMA = (
+    Rule(before=(4, 0), reasoning_levels=()),
+    Rule((4, 0), on="gemini", **_limits(262_144, 32_768), reasoning_levels=("minimal", "high")),
+)
+
+_GROK = (
+    Rule((3, 0), (4, 0), **_limits(131_072), **_TEXT_ONLY),
+    # These reason, or do not, as their name says, and refuse an effort.
+    Rule(before=(4, 3), at="xai", reasoning_levels=()),
+    Rule((3, 0), (4, 0), words="mini", reasoning_levels=("low", "high"), supports_reasoning_effort=True),
+    Rule((4, 3), (4, 4), **_limits(1_000_000), reasoning_levels=("off", *_LOW_TO_HIGH, "xhigh")),
+    Rule((4, 5), (4, 20), **_limits(500_000), reasoning_levels=(*_LOW_TO_HIGH, "xhigh")),
+    Rule((4, 3), (4, 20), supports_reasoning_effort=True),
+)
+_MUSE = (
+    Rule(**_limits(1_048_576, 131_072), reasoning_levels=("minimal", *_LOW_TO_MAX)),
+    Rule(before=(1, 3), words="spark", reasoning_levels=("minimal", *_LOW_TO_HIGH, "xhigh")),
+    Rule(words="contributor", reasoning_levels=("minimal", *_LOW_TO_HIGH, "xhigh")),
+)
+
+_DEEPSEEK = (
+    Rule(at="deepseek", **_limits(1_000_000, 384_000), forced_tool_choice="without_reasoning"),
+    Rule(at="deepseek fireworks", reasoning_levels=("off", *_LOW_HIGH_MAX)),
+    Rule(before=(4, 1), **_TEXT_ONLY),
+    Rule(words="chat reasoner", **_TEXT_ONLY),
+    Rule(words="vl ocr vision", images=True),
+    Rule(words="r", on="chat", think_tags=True),
+    Rule(words="flash", on="chat", at="deepseek", mid_conversation_system=True),
+    Rule(on="chat", at="azure", reasoning_replay="field", requires_reasoning_content=True),
+)
+
+_ZHIPU = "zai zhipu zhipu-coding"
+_GLM = (
+    Rule((4, 5), (5, 4), **_TEXT_ONLY),
+    Rule(words="v", images=True),
+    Rule((5, 3), words="flash", images=True),
+    Rule((4, 7), at=_ZHIPU, **_limits(200_000, 131_072)),
+    Rule((4, 5), (5, 2), on="chat", at=_ZHIPU, reasoning_levels=_ON_OR_OFF),
+    Rule(before=(5, 2), on="anthropic", at=_ZHIPU, thinking_mode="budget"),
+    Rule((5, 2), at=_ZHIPU, context_window=1_000_000, supports_reasoning_effort=True),
+    Rule((5, 2), reasoning_levels=("off", "high", "max")),
+    Rule((5, 3), reasoning_levels=_LOW_HIGH_MAX),
+    Rule(at="cerebras", supports_reasoning_effort=True),
+)
+
+_MOONSHOT = "moonshot kimi-coding"
+_KIMI = (
+    Rule(before=(2, 5), **_TEXT_ONLY),
+    Rule((2, 5), (3, 0), at=_MOONSHOT, context_window=262_144),
+    Rule((2, 5), (3, 0), on="chat", at=_MOONSHOT, reasoning_levels=_ON_OR_OFF, thinking_format="deepseek"),
+    Rule((2, 7), (3, 0), words="code", reasoning_levels=("high",)),
+    Rule((3, 0), reasoning_levels=_LOW_HIGH_MAX),
+    Rule((3, 0), at=_MOONSHOT, context_window=1_048_576),
+    Rule((3, 0), on="chat", at=_MOONSHOT, mid_conversation_tools=True, supports_reasoning_effort=True),
+    Rule((3, 0), on="chat", at=f"{_MOONSHOT} fireworks", requires_reasoning_content=True),
+)
+
+_MINIMAX = (
+    Rule(before=(3, 0), **_TEXT_ONLY, reasoning_levels=("high",)),
+    Rule(before=(3, 0), at="minimax minimax-cn", **_limits(204_800, 131_072)),
+    Rule((3, 0), at="minimax minimax-cn", **_limits(1_000_000, 262_144)),
+    Rule((3, 1), reasoning_levels=_LOW_TO_MAX),
+)
+_MIMO = (Rule(on="chat", at="mimo mimo-plan", reasoning_levels=_ON_OR_OFF),)
+
+_ALIBABA = "bailian qwen-token-plan qwen-token-plan-cn"
+_QWEN = (
+    Rule((3, 6), at=_ALIBABA, **_limits(1_000_000, 65_536)),
+    Rule((3, 6), (3, 8), on="chat", at=_ALIBABA, reasoning_levels=_BUDGETED,
+         thinking_budget_field="thinking_budget"),
+    Rule((3, 8), at=_ALIBABA, max_output_tokens=131_072, supports_reasoning_effort=True),
+    Rule((3, 8), (4, 0), at=_ALIBABA, reasoning_levels=("off", "low", "medium", "xhigh")),
+    Rule((4, 0), at=_ALIBABA, reasoning_levels=("off", "low", "high", "xhigh")),
+    Rule((3, 8), at="groq cerebras", reasoning_levels=("off", *_LOW_TO_HIGH), supports_reasoning_effort=True),
+    # Without a reasoning parser on the server, thinking arrives in the text.
+    Rule((3, 0), on="chat", at="groq huggingface llama.cpp lmstudio vllm", think_tags=True),
+)
+
+# Mistral's chat template enforces these wherever it is applied.
+_MISTRAL_TEMPLATE = Rule(
+    on="chat", at="vllm", requires_assistant_after_tool_result=True, tool_call_id_style="alphanumeric_9",
+)
+_MISTRAL = (
+    _MISTRAL_TEMPLATE,
+    Rule(words="small medium", at="mistral", reasoning_levels=_ON_OR_OFF, supports_reasoning_effort=True),
+    Rule((4, 0), words="large", at="mistral", reasoning_levels=_LOW_TO_HIGH, supports_reasoning_effort=True),
+)
+_MAGISTRAL = (_MISTRAL_TEMPLATE, Rule(at="mistral", reasoning_levels=_ON_OR_OFF, thinking_format="mistral"))
+_PLAIN_MISTRAL = (_MISTRAL_TEMPLATE, Rule(at="mistral", reasoning_levels=()))
+# fmt: on
+
+FAMILIES: dict[str, tuple[str | None, tuple[Rule, ...]]] = {
+    # The word that names the family in an id: its maker's preset, and its rules.
+    "claude": ("anthropic", _CLAUDE),
+    "gpt": ("openai", _GPT),
+    "o": ("openai", _O_SERIES),
+    "gemini": ("gemini", _GEMINI),
+    "gemma": ("gemini", _GEMMA),
+    "grok": ("xai", _GROK),
+    "muse": ("meta", _MUSE),
+    "deepseek": ("deepseek", _DEEPSEEK),
+    "glm": ("zai", _GLM),
+    "kimi": ("moonshot", _KIMI),
+    "k": ("kimi-coding", _KIMI),
+    "minimax": ("minimax", _MINIMAX),
+    "mimo": ("mimo", _MIMO),
+    "qwen": ("bailian", _QWEN),
+    "mistral": ("mistral", _MISTRAL),
+    "magistral": ("mistral", _MAGISTRAL),
+    "ministral": ("mistral", _PLAIN_MISTRAL),
+    "codestral": ("mistral", _PLAIN_MISTRAL),
+    "devstral": ("mistral", _PLAIN_MISTRAL),
+    # Known only so that a word later in the id, as in a distilled model's name, is not taken for the family.
+    "llama": (None, ()),
+}

@@ -1,0 +1,288 @@
+"""Every preset. An id is permanent: it is stored in the origin of each turn."""
+
+from typing import Any
+
+from modelwire._providers.catalog.shapes import Api, Preset
+
+_NO_FILES = {"*": {"files": False}}
+_LIMIT: dict[str, Any] = {"max_tokens_field": "max_completion_tokens"}
+_PLAIN_LIMIT: dict[str, Any] = {"max_tokens_field": "max_tokens"}
+
+# fmt: off
+_OPENAI_CHAT: dict[str, Any] = {
+    **_LIMIT, "prompt_cache_key": True, "supports_developer_role": True, "supports_reasoning_effort": True,
+    "supports_store": True, "supports_strict_mode": True, "tool_call_id_style": "max_40",
+}
+_GLM: dict[str, Any] = {
+    **_PLAIN_LIMIT, "thinking_format": "zai", "supports_strict_mode": True, "tool_stream": True,
+}
+_MINIMAX: dict[str, Any] = {
+    **_LIMIT, "thinking_format": "minimax", "think_tags": True, "reasoning_replay": "tags",
+}
+_MIMO: dict[str, Any] = {
+    **_LIMIT, "thinking_format": "deepseek", "requires_reasoning_content": True, "supports_strict_mode": True,
+}
+_QWEN: dict[str, Any] = {**_LIMIT, "thinking_format": "qwen", "supports_strict_mode": True}
+_UNSIGNED: dict[str, Any] = {"empty_signatures": True, "fine_grained_tool_streaming": True}
+_RELAY: dict[str, Any] = {"eager_tool_input": True, "long_cache_retention": True}
+_CLOUDFLARE = "https://gateway.ai.cloudflare.com/v1/{account}/{gateway}"
+_CLOUDFLARE_KEY = "cf-aig-authorization"
+
+
+def _chat(base_url: str, **switches: Any) -> Api:
+    """A host of open models. It takes no file parts, and takes reasoning back in the field it came in."""
+    return Api(base_url, models=_NO_FILES, **{"reasoning_replay": "field", **switches})
+
+
+def _messages(base_url: str, **switches: Any) -> Api:
+    """A Messages endpoint for models other than Claude. Its thinking has no real signature."""
+    return Api(base_url, **{**_UNSIGNED, "thinking_mode": "budget", **switches})
+
+
+def _local(title: str, key_variable: str, port: int, *, recorded: str, **chat: Any) -> Preset:
+    """A server on this machine that speaks three protocols."""
+    base_url = f"http://localhost:{port}/v1"
+    return Preset(
+        title, key_variable, requires_key=False, recorded=recorded,
+        chat=_chat(base_url, **_PLAIN_LIMIT, **chat),
+        responses=Api(
+            base_url, models=_NO_FILES, plain_reasoning_replay=True, sampling="always",
+            tool_result_media=False,
+        ),
+        anthropic=Api(
+            base_url, models=_NO_FILES, empty_signatures=True, sampling="always", thinking_mode="budget",
+            tool_result_media=False,
+        ),
+    )
+
+
+PRESETS: dict[str, Preset] = {
+    # The makers of closed models, and their clouds
+    "openai": Preset(
+        "OpenAI", "OPENAI_API_KEY", recorded="responses chat", priced_as="openai",
+        responses=Api("https://api.openai.com/v1", supports_websocket=True),
+        chat=Api("https://api.openai.com/v1", **_OPENAI_CHAT),
+    ),
+    "chatgpt": Preset(
+        "ChatGPT plan", "", auth_kind="chatgpt", recorded="responses",
+        responses=Api("https://api.openai.com/v1", prompt_cache_style="key_only", supports_websocket=True),
+    ),
+    "azure": Preset(
+        "Azure OpenAI", "AZURE_OPENAI_API_KEY", recorded="responses chat", priced_as="azure",
+        parameters={"resource": "AZURE_OPENAI_RESOURCE_NAME"},
+        responses=Api("https://{resource}.openai.azure.com/openai/v1", auth_header="api-key"),
+        chat=Api(
+            "https://{resource}.openai.azure.com/openai/v1", auth_header="api-key", **_OPENAI_CHAT,
+            # Azure hosts other makers' models too, and DeepSeek's have no developer role.
+            models={**_NO_FILES, "[Dd]eep[Ss]eek*": {"switches": {"supports_developer_role": False}}},
+        ),
+    ),
+    "anthropic": Preset(
+        "Anthropic", "ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN", recorded="anthropic", priced_as="anthropic",
+        # A key works in either header, but a token only in this one.
+        anthropic=Api(
+            "https://api.anthropic.com/v1", auth_header="authorization", **_RELAY, supports_strict_mode=True,
+        ),
+    ),
+    "gemini": Preset(
+        "Google Gemini", "GOOGLE_API_KEY GEMINI_API_KEY", recorded="gemini", priced_as="google",
+        gemini=Api("https://generativelanguage.googleapis.com/v1beta"),
+        chat=Api(
+            "https://generativelanguage.googleapis.com/v1beta/openai", models=_NO_FILES,
+            supports_reasoning_effort=True, thought_signatures=True,
+        ),
+    ),
+    "vertex": Preset(
+        "Google Vertex AI", "GOOGLE_CLOUD_API_KEY", recorded="gemini", priced_as="google",
+        parameters={"project": "GOOGLE_CLOUD_PROJECT", "location": "GOOGLE_CLOUD_LOCATION"},
+        gemini=Api("https://aiplatform.googleapis.com/v1/publishers/google"),
+    ),
+    "xai": Preset(
+        "xAI", "XAI_API_KEY", recorded="responses chat", priced_as="x-ai",
+        responses=Api("https://api.x.ai/v1", instructions_as_message=True, prompt_cache_style="key_only"),
+        chat=_chat(
+            "https://api.x.ai/v1", **_LIMIT, reasoning_replay="none", session_headers=("x-grok-conv-id",),
+        ),
+    ),
+    "meta": Preset("Meta", "META_API_KEY", priced_as="meta", responses=Api("https://api.meta.ai/v1")),
+
+    # The makers of open models
+    "mistral": Preset(
+        "Mistral", "MISTRAL_API_KEY", recorded="chat", priced_as="mistral",
+        chat=_chat(
+            "https://api.mistral.ai/v1", **_PLAIN_LIMIT, assistant_prefill=False, reasoning_replay="parts",
+            requires_assistant_after_tool_result=True, session_headers=("x-affinity",),
+            supports_usage_in_streaming=False, tool_call_id_style="alphanumeric_9",
+        ),
+    ),
+    "deepseek": Preset(
+        "DeepSeek", "DEEPSEEK_API_KEY", recorded="chat responses", priced_as="deepseek",
+        chat=_chat(
+            "https://api.deepseek.com/v1", **_PLAIN_LIMIT, requires_reasoning_content=True,
+            supports_reasoning_effort=True, supports_strict_mode=True, thinking_format="deepseek",
+        ),
+        responses=Api(
+            "https://api.deepseek.com/v1", models=_NO_FILES, calls_last=True, plain_reasoning_replay=True,
+        ),
+        anthropic=_messages("https://api.deepseek.com/anthropic/v1", thinking_mode="level"),
+    ),
+    "zai": Preset(
+        "Z.ai coding plan", "ZAI_API_KEY", recorded="chat",
+        chat=_chat("https://api.z.ai/api/coding/paas/v4", **_GLM),
+        anthropic=Api("https://api.z.ai/api/anthropic/v1", **_UNSIGNED),
+    ),
+    "zhipu": Preset(
+        "Zhipu, metered", "ZHIPU_PAYGO_API_KEY ZHIPU_STANDARD_API_KEY", priced_as="zhipuai",
+        chat=_chat("https://open.bigmodel.cn/api/paas/v4", **_GLM),
+        anthropic=Api("https://open.bigmodel.cn/api/anthropic/v1", **_UNSIGNED),
+    ),
+    "zhipu-coding": Preset(
+        "Zhipu coding plan", "ZHIPU_API_KEY ZHIPU_CODING_API_KEY ZAI_CODING_CN_API_KEY",
+        chat=_chat("https://open.bigmodel.cn/api/coding/paas/v4", **_GLM),
+        anthropic=Api("https://open.bigmodel.cn/api/anthropic/v1", **_UNSIGNED),
+    ),
+    "minimax": Preset(
+        "MiniMax", "MINIMAX_API_KEY", priced_as="minimax",
+        anthropic=_messages("https://api.minimax.io/anthropic/v1", thinking_mode="level"),
+        chat=_chat("https://api.minimax.io/v1", **_MINIMAX),
+    ),
+    "minimax-cn": Preset(
+        "MiniMax, China", "MINIMAX_CN_API_KEY MINIMAX_PAYGO_API_KEY",
+        anthropic=_messages("https://api.minimaxi.com/anthropic/v1", thinking_mode="level"),
+        chat=_chat("https://api.minimaxi.com/v1", **_MINIMAX),
+    ),
+    "mimo": Preset(
+        "Xiaomi MiMo", "XIAOMI_API_KEY MIMO_PAYGO_API_KEY",
+        chat=_chat("https://api.xiaomimimo.com/v1", **_MIMO),
+        anthropic=_messages("https://api.xiaomimimo.com/anthropic/v1"),
+    ),
+    "mimo-plan": Preset(
+        "Xiaomi MiMo token plan", "MIMO_API_KEY XIAOMI_TOKEN_PLAN_CN_API_KEY",
+        chat=_chat("https://token-plan-cn.xiaomimimo.com/v1", **_MIMO),
+        anthropic=_messages("https://token-plan-cn.xiaomimimo.com/anthropic/v1"),
+    ),
+    "moonshot": Preset(
+        "Moonshot", "MOONSHOT_API_KEY", priced_as="moonshotai",
+        chat=_chat("https://api.moonshot.ai/v1", **_PLAIN_LIMIT, mid_conversation_system=True),
+        anthropic=_messages("https://api.moonshot.ai/anthropic/v1"),
+    ),
+    "kimi-coding": Preset(
+        "Kimi coding plan", "KIMI_API_KEY",
+        chat=_chat("https://api.kimi.com/coding/v1", **_PLAIN_LIMIT, mid_conversation_system=True),
+        anthropic=_messages("https://api.kimi.com/coding/v1"),
+    ),
+    "bailian": Preset(
+        "Alibaba Bailian", "DASHSCOPE_API_KEY", recorded="chat",
+        chat=_chat("https://dashscope.aliyuncs.com/compatible-mode/v1", **_QWEN),
+        anthropic=_messages("https://dashscope.aliyuncs.com/apps/anthropic/v1"),
+    ),
+    "qwen-token-plan": Preset(
+        "Qwen token plan", "QWEN_TOKEN_PLAN_API_KEY",
+        chat=_chat("https://token-plan.maas.qwencloudapi.com/compatible-mode/v1", **_QWEN),
+    ),
+    "qwen-token-plan-cn": Preset(
+        "Qwen token plan, China", "QWEN_TOKEN_PLAN_CN_API_KEY",
+        chat=_chat("https://token-plan.maas.qianwenaiapi.com/compatible-mode/v1", **_QWEN),
+    ),
+    "volcengine": Preset(
+        "Volcengine Ark", "ARK_API_KEY", chat=_chat("https://ark.cn-beijing.volces.com/api/v3"),
+    ),
+    "stepfun": Preset("StepFun", "STEPFUN_API_KEY", chat=_chat("https://api.stepfun.com/v1")),
+    "sensenova": Preset("SenseNova", "SENSENOVA_API_KEY", chat=_chat("https://token.sensenova.cn/v1")),
+    "ant-ling": Preset(
+        "Ant Ling", "ANT_LING_API_KEY", chat=_chat("https://api.ant-ling.com/v1", thinking_format="deepseek"),
+    ),
+
+    # Hosts of open models
+    "groq": Preset(
+        "Groq", "GROQ_API_KEY", recorded="chat", priced_as="groq",
+        chat=_chat("https://api.groq.com/openai/v1", **_LIMIT),
+    ),
+    "cerebras": Preset(
+        "Cerebras", "CEREBRAS_API_KEY", recorded="chat", priced_as="cerebras",
+        chat=_chat("https://api.cerebras.ai/v1", **_LIMIT),
+    ),
+    "together": Preset(
+        "Together", "TOGETHER_API_KEY", priced_as="together",
+        chat=_chat("https://api.together.ai/v1", **_PLAIN_LIMIT, thinking_format="together"),
+    ),
+    "fireworks": Preset(
+        "Fireworks", "FIREWORKS_API_KEY", priced_as="fireworks",
+        chat=_chat(
+            "https://api.fireworks.ai/inference/v1", **_LIMIT, session_headers=("x-session-affinity",),
+            supports_reasoning_effort=True, supports_strict_mode=True,
+        ),
+        anthropic=_messages(
+            "https://api.fireworks.ai/inference/v1", session_headers=("x-session-affinity",),
+            thinking_mode="level", tool_cache_marker=False,
+        ),
+    ),
+    "baseten": Preset(
+        "Baseten", "BASETEN_API_KEY", priced_as="baseten", chat=_chat("https://inference.baseten.co/v1"),
+    ),
+    "nvidia": Preset("NVIDIA", "NVIDIA_API_KEY", chat=_chat("https://integrate.api.nvidia.com/v1")),
+    "siliconflow": Preset(
+        "SiliconFlow, China", "SILICONFLOW_CN_API_KEY", chat=_chat("https://api.siliconflow.cn/v1"),
+    ),
+    "huggingface": Preset(
+        "Hugging Face", "HF_TOKEN", recorded="chat",
+        # It routes to many hosts, and they disagree on taking reasoning back.
+        chat=_chat("https://router.huggingface.co/v1", reasoning_replay="none"),
+    ),
+    "cloudflare-workers": Preset(
+        "Cloudflare Workers AI", "CLOUDFLARE_API_KEY", recorded="chat", priced_as="cloudflare",
+        parameters={"account": "CLOUDFLARE_ACCOUNT_ID"},
+        chat=_chat("https://api.cloudflare.com/client/v4/accounts/{account}/ai/v1"),
+    ),
+
+    # Gateways
+    "openrouter": Preset(
+        "OpenRouter", "OPENROUTER_API_KEY", recorded="chat responses", priced_as="openrouter",
+        chat=Api(
+            "https://openrouter.ai/api/v1", **_LIMIT, reasoning_replay="details",
+            session_headers=("x-session-id",), thinking_format="openrouter",
+        ),
+        responses=Api(
+            "https://openrouter.ai/api/v1", plain_reasoning_replay=True, session_headers=("x-session-id",),
+        ),
+        anthropic=Api("https://openrouter.ai/api/v1", **_RELAY, session_headers=("x-session-id",)),
+    ),
+    "vercel": Preset(
+        "Vercel AI Gateway", "AI_GATEWAY_API_KEY", recorded="chat",
+        anthropic=Api("https://ai-gateway.vercel.sh/v1", **_RELAY, empty_signatures=True),
+        chat=Api("https://ai-gateway.vercel.sh/v1", reasoning_replay="details", thinking_format="openrouter"),
+    ),
+    "opencode": Preset(
+        "OpenCode", "OPENCODE_API_KEY",
+        chat=_chat("https://opencode.ai/inference/openai/v1", session_headers=("x-opencode-session",)),
+        responses=Api("https://opencode.ai/inference/openai/v1", session_headers=("x-opencode-session",)),
+        anthropic=Api("https://opencode.ai/inference/anthropic/v1", session_headers=("x-opencode-session",)),
+        gemini=Api("https://opencode.ai/inference/google/v1beta", session_headers=("x-opencode-session",)),
+    ),
+    "cloudflare-gateway": Preset(
+        "Cloudflare AI Gateway", "CLOUDFLARE_API_KEY",
+        parameters={"account": "CLOUDFLARE_ACCOUNT_ID", "gateway": "CLOUDFLARE_GATEWAY_ID"},
+        chat=Api(f"{_CLOUDFLARE}/compat", auth_header=_CLOUDFLARE_KEY),
+        responses=Api(f"{_CLOUDFLARE}/openai", auth_header=_CLOUDFLARE_KEY),
+        anthropic=Api(
+            f"{_CLOUDFLARE}/anthropic/v1", auth_header=_CLOUDFLARE_KEY, session_headers=("x-session-affinity",),
+        ),
+    ),
+    "aihubmix": Preset(
+        "AiHubMix", "AIHUBMIX_API_KEY",
+        chat=Api("https://aihubmix.com/v1"), anthropic=Api("https://aihubmix.com/v1"),
+    ),
+    "ai302": Preset("302.AI", "302AI_API_KEY", chat=Api("https://api.302.ai/v1")),
+
+    # Servers of your own
+    "ollama": _local("Ollama", "", 11434, recorded="chat", supports_reasoning_effort=True),
+    "llama.cpp": _local(
+        "llama.cpp", "LLAMA_API_KEY", 8080, recorded="chat responses", thinking_format="chat_template",
+    ),
+    "lmstudio": _local("LM Studio", "LMSTUDIO_API_KEY", 1234, recorded="responses"),
+    "vllm": Preset(
+        "vLLM", "VLLM_API_KEY", requires_key=False,
+        chat=_chat("http://localhost:8000/v1", **_PLAIN_LIMIT, thinking_format="chat_template"),
+    ),
+}
+# fmt: on

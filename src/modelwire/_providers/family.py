@@ -1,0 +1,44 @@
+"""Reads a model's family and version out of its id, however a host has dressed it."""
+
+import re
+from typing import Any
+
+from modelwire._providers.catalog.families import FAMILIES
+from modelwire._providers.catalog.shapes import Version
+from modelwire._providers.switches import Switches
+
+_WORD = re.compile(r"[a-z]+")
+# `5.6`, `4-5` or `5p2`, but not a date, nor a size such as `7b`.
+_VERSION = re.compile(r"(?<![\d.])(\d)(?:[-.p](\d\d?)(?![\db]))?(?![\db]|\.\d)")
+
+
+def parse_id(id: str) -> tuple[str | None, Version | None, set[str]]:
+    """The family, version and words of an id such as `us.anthropic.claude-opus-4-5-20251101-v1:0`."""
+    name = id.lower().rpartition("/")[2]
+    for word in _WORD.finditer(name):
+        rest = name[word.end() :]
+        # A single letter names a family only as in `o3`, not as in `Q4_K_M`.
+        whole = len(word[0]) > 1 or (rest[:1].isdigit() and name[: word.start()][-1:] in ("", ".", ":"))
+        if word[0] in FAMILIES and whole:
+            found = _VERSION.search(rest)
+            version = (int(found[1]), int(found[2] or 0)) if found else None
+            return word[0], version, set(_WORD.findall(rest))
+    return None, None, set()
+
+
+def family_settings(id: str, protocol: str, preset: str | None) -> dict[str, Any]:
+    """What the table knows of a model, as `ModelSettings`. Empty for an unknown id."""
+    family, version, words = parse_id(id)
+    settings: dict[str, Any] = {}
+    for rule in FAMILIES[family][1] if family else ():
+        if rule.holds(version, words, protocol, preset):
+            for name, value in rule.facts.items():
+                home = settings.setdefault("switches", {}) if name in Switches.__struct_fields__ else settings
+                home[name] = value
+    return settings
+
+
+def maker_of(id: str) -> str | None:
+    """The preset of the company that makes a model."""
+    family = parse_id(id)[0]
+    return FAMILIES[family][0] if family else None
