@@ -1,0 +1,102 @@
+"""The rules that Chat Completions servers enforce. The model's id says whose dialect applies."""
+
+import re
+
+from modelwire._protocols.node import Node
+from modelwire._protocols.rules import Report
+
+TURNS = "messages"
+
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+_FOREIGN = ("tool_use", "tool_result", "input_text", "output_text", "input_image", "reasoning")
+# A tag, as in `mistral:7b`, or no suffix at all, marks a local copy that Mistral's server never sees.
+_MISTRAL = re.compile(r"(open-)?(mis|mix|minis|magis|codes|devs|pix|vox)tral-[^:]*")
+_MISTRAL_ID = re.compile(r"[A-Za-z0-9]{9}")
+_DEEPSEEK_THINKING = re.compile(r"deepseek-(reasoner|flash|pro|v[4-9])[^:]*")
+
+
+def check(request: Node, report: Report) -> None:
+    tools = request["tools"].elements
+    names = [tool["function"]["name"] for tool in tools if tool.type in ("", "function")]
+    report.tool_names(names, "[A-Za-z0-9_-]{1,64}" if report.for_openai else ".+")
+
+    messages = report.turns(request[TURNS])
+    roles = [message["role"].text for message in messages]
+    last_user = max((n for n, role in enumerate(roles) if role == "user"), default=-1)
+    marked = list(tools)
+    for position, (role, message) in enumerate(zip(roles, messages, strict=True)):
+        _role(message, roles[position - 1] if position else "", report)
+        marked += [*_content(message, report), *message["tool_calls"].elements, message]
+        if role == "tool":
+            report.result(message["tool_call_id"])
+            continue
+        report.end_round()
+        if message["tool_calls"]:
+            _calls(message["tool_calls"], report, current=position > last_user)
+            _reasoning(request, message, report)
+    report.end_round()
+    report.markers([node["cache_control"] for node in marked if node["cache_control"]])
+
+
+def _role(message: Node, previous: str, report: Report) -> None:
+    role = message["role"]
+    if message["tool_call_id"]:
+        report.role(role, ("tool",))
+    else:
+        report.role(role, ("assistant",) if message["tool_calls"] else _ROLES)
+    if (previous, role.text) == ("tool", "user") and _MISTRAL.fullmatch(report.model):
+        text = "Mistral takes no user message straight after a result"
+        report.add(role, "role", text, "put a short assistant message between them")
+
+
+def _content(message: Node, report: Report) -> list[Node]:
+    role, content = message["role"].text, message["content"]
+    parts = [] if content.is_text else content.elements
+    others = ("tool_calls", "function_call", "refusal", "audio", "tools")
+    if not any(message[field].value for field in others):
+        if role in ("tool", "function") and content.value in (None, []):
+            report.add(content, "empty_message", "the result has no content", "send a placeholder text")
+        elif content.value in (None, []) or (role == "assistant" and not content.value):
+            report.empty(content)
+    for part in parts:
+        if part.type == "text":
+            report.text(part)
+        elif part.type in _FOREIGN or part["signature"] or part["source"]:
+            report.foreign(part, part.type)
+        elif role == "tool" and report.for_openai:  # Ollama, for one, takes images here.
+            fix = "put it in a user message after the turn's last result"
+            report.add(part, "media", "a result can hold only text", fix)
+    return parts
+
+
+def _calls(tool_calls: Node, report: Report, *, current: bool) -> None:
+    calls = tool_calls.elements
+    if not calls:
+        if report.for_openai:
+            report.add(tool_calls, "shape", "the list of calls is empty", "leave `tool_calls` out")
+        return
+    for call in calls:
+        id = call["id"]
+        report.call(id, reusable=True)
+        report.call_id(id, longest=40 if report.for_openai else None)
+        if id.text and _MISTRAL.fullmatch(report.model) and not _MISTRAL_ID.fullmatch(id.text):
+            message = f"Mistral takes only ids of nine letters or digits, not {id.text!r}"
+            report.add(id, "call_id", message, "use such an id, on the call and its result alike")
+        if call.type in ("", "function"):
+            report.argument_text(call["function"]["arguments"])
+    # Behind a gateway, where the id has a vendor's prefix, the signature travels in other fields.
+    if report.model.removeprefix("models/").startswith("gemini-"):
+        required = current and (report.gemini_version or (3, 0)) >= (3, 0)
+        report.step_signatures([_signature(call["extra_content"]) for call in calls], required=required)
+
+
+def _signature(extra: Node) -> Node:
+    return (extra["vertex"] or extra["google"])["thought_signature"]
+
+
+def _reasoning(request: Node, message: Node, report: Report) -> None:
+    thinks = _DEEPSEEK_THINKING.fullmatch(report.model) and request["thinking"].type != "disabled"
+    if thinks and not message["reasoning_content"]:
+        text = "DeepSeek wants its reasoning back on a turn with calls"
+        fix = 'return the turn\'s `reasoning_content`, or "" if it had none'
+        report.add(message["reasoning_content"], "missing_reasoning", text, fix)

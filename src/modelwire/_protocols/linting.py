@@ -1,0 +1,35 @@
+"""Checking a request against the rules that servers enforce, without sending it."""
+
+import re
+from importlib import import_module
+from typing import Any
+
+from modelwire._core.protocols import check_protocol
+from modelwire._protocols.node import ShapeError, request_node
+from modelwire._protocols.rules import Problem, Report
+
+__all__ = ["Problem", "lint"]
+
+
+def lint(protocol: str, body: Any, *, model: str | None = None) -> list[Problem]:
+    """The ordering, pairing, id, signature and marker rules that a request breaks.
+
+    `body` is a whole request or its bare message list, as values or as JSON text. Some rules depend on
+    the model. `model` is its id, for a body that names none, as Gemini's never does; with neither, the
+    rules are those of the current models of the protocol's own vendor.
+    """
+    linter = import_module(f"modelwire._protocols.{check_protocol(protocol)}.lint")
+    request = request_node(body, linter.TURNS)
+    report = Report("")
+    try:
+        report = Report(model or request["model"].text)
+        linter.check(request, report)
+    except ShapeError as error:
+        report.add(error.node, "shape", str(error), f"send {error.expected}")
+    return sorted(report.problems, key=lambda problem: _position(problem.path, linter.TURNS))
+
+
+def _position(path: str, turns: str) -> int:
+    """Which message a path is in. The rest of the request comes first."""
+    found = re.match(rf"{turns}\[(\d+)\]", path)
+    return int(found[1]) if found else -1
