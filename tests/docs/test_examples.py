@@ -104,7 +104,7 @@ def test_a_failing_test_in_a_page_fails_the_page(page_of, run_page):
 
 
 def test_an_example_awaits_a_hosted_model_and_gets_the_fake_provider(page_of, run_page):
-    ask = "async with mw.AsyncClient() as client:\n    reply = await client.complete('openai/gpt-6.1-sol', 'Hi')"
+    ask = "async with mw.AsyncClient() as client:\n    reply = await client.complete('openai/gpt-5', 'Hi')"
     assert "fake provider" in run_page(page_of("import modelwire as mw", ask)).reply.text
 
 

@@ -18,8 +18,8 @@ from modelwire._providers.model import Model, ModelSettings
 from modelwire._providers.provider import Provider
 from modelwire.testing import _wire
 from modelwire.testing._script import Fail, Reply, Script, Step
-from modelwire.testing._sending import json_response, send
-from modelwire.testing._server import FAKE_KEY, Server, detoured, is_stand_in, stand_in, web
+from modelwire.testing._sending import send
+from modelwire.testing._server import FAKE_KEY, Server, detoured, is_stand_in, json_response, stand_in, web
 
 _NAME = "fake"
 _MODEL = "fake-model"

@@ -8,7 +8,7 @@ from modelwire._core.unicode import encode_json
 from modelwire._core.value import JsonObject
 from modelwire.testing import _wire
 from modelwire.testing._script import FAILURES, Cut, Fail, Repeat, Stall, Step
-from modelwire.testing._server import drop, web
+from modelwire.testing._server import drop, json_response, web
 from modelwire.testing._wire.turn import Turn
 
 if TYPE_CHECKING:
@@ -16,10 +16,6 @@ if TYPE_CHECKING:
 
 _HEARTBEAT_INTERVAL = 0.02
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
-
-
-def json_response(body: JsonObject, status: int = 200) -> web.Response:
-    return web.Response(body=encode_json(body), status=status, content_type="application/json")
 
 
 async def send(

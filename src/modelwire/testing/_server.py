@@ -10,6 +10,8 @@ from typing import Any
 
 from modelwire._client import detour
 from modelwire._core.errors import ConfigurationError
+from modelwire._core.unicode import encode_json
+from modelwire._core.value import JsonObject
 from modelwire._providers.provider import Provider
 
 try:
@@ -17,9 +19,9 @@ try:
 except ImportError:
     raise ConfigurationError.missing_extra("modelwire.testing", "testing") from None
 
-__all__ = ["FAKE_KEY", "Server", "detoured", "drop", "is_stand_in", "stand_in", "web"]
+__all__ = ["FAKE_KEY", "Server", "detoured", "drop", "is_stand_in", "json_response", "stand_in", "web"]
 
-FAKE_KEY = "sk-fake-0123456789abcdef"
+FAKE_KEY = "sk-fake-Zq7xK2vB9mW4tR6y"
 
 _MAX_BODY = 1 << 30
 _running: set[str] = set()
@@ -51,6 +53,10 @@ class Server:
 
     def _run(self, work: Coroutine[Any, Any, None]) -> None:
         asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+
+def json_response(body: JsonObject, status: int = 200) -> web.Response:
+    return web.Response(body=encode_json(body), status=status, content_type="application/json")
 
 
 def drop(request: web.Request) -> None:

@@ -29,13 +29,18 @@ _FROM_URL_SAFE = str.maketrans("-_", "+/")
 
 
 def events(turn: Turn) -> Iterator[bytes]:
+    parts: list[JsonObject] = []
     for block, part in _parts(turn):
         if isinstance(block, Text | Thinking):
-            yield from (data(_response(turn, [{**part, "text": piece}]), _END) for piece in pieces(block))
+            parts += [{**part, "text": piece} for piece in pieces(block)]
         else:
-            yield from turn.closing(block, data(_response(turn, [part]), _END))
-    if turn.finishes:
-        yield data(_final(turn, [{"text": "", **_text_signature(turn)}]), _END)
+            parts += turn.closing(block, part)
+    signature = _text_signature(turn)
+    if turn.finishes and (signature or not parts or "executableCode" in parts[-1]):
+        parts.append({"text": "", **signature})
+    for sent, part in enumerate(parts, 1):
+        respond = _final if turn.finishes and sent == len(parts) else _response
+        yield data(respond(turn, [part]), _END)
 
 
 def whole(turn: Turn) -> JsonObject:

@@ -27,7 +27,7 @@ _INCOMPLETE_REASONS = {"length": "max_output_tokens", "refusal": "content_filter
 def events(turn: Turn) -> Iterator[bytes]:
     sequence = count()
 
-    def event(name: str, **fields: Any) -> bytes:
+    def event(name: str, /, **fields: Any) -> bytes:
         return named(f"response.{name}", sequence_number=next(sequence), **fields)
 
     final = whole(turn)

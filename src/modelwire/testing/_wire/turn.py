@@ -5,7 +5,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from modelwire._core.blocks import Block, IncompleteToolCall, Opaque, Text, Thinking, ToolCall
 from modelwire._core.messages import AssistantMessage
@@ -21,6 +21,7 @@ _FRAGMENT = 16
 _CHARACTERS_PER_TOKEN = 4
 
 Call = ToolCall | IncompleteToolCall
+_Event = TypeVar("_Event")
 
 
 class Signature(NamedTuple):
@@ -54,7 +55,7 @@ class Turn:
         for index, block in enumerate(blocks):
             yield index, block, self.finishes or index < len(blocks) - 1
 
-    def closing(self, block: Block, *events: bytes) -> tuple[bytes, ...]:
+    def closing(self, block: Block, *events: _Event) -> tuple[_Event, ...]:
         """The events that complete a block, twice over for a call in a turn that repeats."""
         return events * 2 if self.repeats and isinstance(block, Call) else events
 
@@ -93,7 +94,7 @@ def data(event: JsonObject, end: bytes = b"\n\n") -> bytes:
     return b"data: " + encode_json(event) + end
 
 
-def named(name: str, **fields: Any) -> bytes:
+def named(name: str, /, **fields: Any) -> bytes:
     return f"event: {name}\n".encode() + data({"type": name, **fields})
 
 

@@ -1,0 +1,135 @@
+"""The exchanges in a cassette, and how a request differs from them."""
+
+import difflib
+import json
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+
+from modelwire._core.documents import json_documents
+from modelwire._core.errors import FormatError
+from modelwire._core.redaction import REDACTED
+from modelwire._core.value import JsonObject
+from modelwire._transport.audit import check_record
+
+# A session id is often random, and changes no reply.
+_SESSION_FIELDS = ("prompt_cache_key",)
+_WIDTH = 100
+_MAX_DIFF_LINES = 40
+
+
+class Question(NamedTuple):
+    """The parts of a request that must match. Hosts and headers differ between machines, so they do not."""
+
+    provider: str
+    protocol: str
+    endpoint: str
+    """The URL's last segment, which on Gemini names the model."""
+    body: JsonObject | None
+
+    @classmethod
+    def of(cls, provider: str, protocol: str, endpoint: str, body: JsonObject | None) -> Self:
+        kept = body and {name: value for name, value in body.items() if name not in _SESSION_FIELDS}
+        return cls(provider, protocol, endpoint, kept)
+
+
+class _Request(msgspec.Struct):
+    url: str
+    body: JsonObject | None = None
+
+
+class _Reply(msgspec.Struct):
+    status: int
+    headers: dict[str, str]
+    body: str = ""
+
+
+class _Outcome(msgspec.Struct):
+    end: str
+    error: JsonObject | None = None
+
+
+class _Record(msgspec.Struct):
+    provider: str
+    protocol: str
+    request: _Request
+    response: _Reply | None
+    outcome: _Outcome
+
+
+@dataclass(frozen=True)
+class Recording:
+    question: Question
+    reply: _Reply | None
+    ending: Literal["end", "drop", "hold"]
+    """What the connection does after the reply, so that the client meets the same outcome."""
+
+    @property
+    def was_accepted(self) -> bool:
+        return self.reply is not None and self.reply.status < 300
+
+    def answers(self, question: Question) -> bool:
+        return _fits(list(self.question), list(question))
+
+
+def _fits(recorded: Any, sent: Any) -> bool:
+    """Equality, except that a secret which was redacted from a prompt stands for any one word."""
+    if recorded == sent:
+        return True
+    match recorded, sent:
+        case dict(), dict():
+            return recorded.keys() == sent.keys() and all(_fits(recorded[key], sent[key]) for key in sent)
+        case list(), list():
+            return len(recorded) == len(sent) and all(map(_fits, recorded, sent))
+        case str(), str() if REDACTED in recorded:
+            return re.fullmatch(r"\S+".join(map(re.escape, recorded.split(REDACTED))), sent) is not None
+    return False
+
+
+def read_recordings(path: Path) -> list[Recording]:
+    recordings = []
+    for line, document in json_documents(path.read_bytes()):
+        try:
+            recordings.append(_recording(document))
+        except (FormatError, msgspec.ValidationError) as error:
+            raise FormatError(f"line {line}: {error}") from None
+    return recordings
+
+
+def _recording(document: Any) -> Recording:
+    check_record(document)
+    if document.get("masked"):
+        raise FormatError("this audit's text is masked; only one kept with audit_bodies=True can be replayed")
+    record = msgspec.convert(document, _Record)
+    endpoint = unquote(urlsplit(record.request.url).path.rpartition("/")[2])
+    question = Question.of(record.provider, record.protocol, endpoint, record.request.body)
+    kind = (record.outcome.error or {}).get("kind")
+    if record.outcome.end == "aborted" or kind == "timeout":
+        return Recording(question, record.response, "hold")
+    return Recording(
+        question, record.response, "drop" if kind == "connection" or not record.response else "end"
+    )
+
+
+def describe_mismatch(sent: Question, recorded: list[Question]) -> str:
+    """A diff against the recorded request that is most like the one sent."""
+    if not recorded:
+        return f"The cassette has no reply left for this request to {sent.provider}."
+    lines = _lines(sent)
+    distinct = set(lines)
+    nearest = min(map(_lines, recorded), key=lambda other: len(distinct.symmetric_difference(other)))
+    diff = list(difflib.unified_diff(nearest, lines, "recorded", "sent", lineterm="", n=2))
+    if len(diff) > _MAX_DIFF_LINES:
+        diff[_MAX_DIFF_LINES:] = [f"... and {len(diff) - _MAX_DIFF_LINES} more lines"]
+    return "\n".join(["The cassette has no such request. The nearest differs like this:", *diff])
+
+
+def _lines(question: Question) -> list[str]:
+    """Indented JSON, with long strings broken at their own line ends and then at a fixed width."""
+    text = json.dumps(question._asdict(), indent=1, sort_keys=True, ensure_ascii=False)
+    lines = text.replace("\\n", "\\n\n").split("\n")
+    return [line[start : start + _WIDTH] for line in lines for start in range(0, len(line), _WIDTH)]
