@@ -1,0 +1,39 @@
+"""Chat Completions usage. The prompt includes the cache, and each dialect has its own names for that."""
+
+from typing import Any
+
+from modelwire._core.usage import Usage, checked_usage
+from modelwire._protocols.parsing import are_counts, count
+
+
+def read_usage(counts: Any) -> Usage | None:
+    if not counts or not isinstance(counts, dict):
+        return None
+    prompt, output, total = (count(counts, f"{name}_tokens") for name in ("prompt", "completion", "total"))
+    read = count(
+        counts,
+        "prompt_tokens_details.cached_tokens",
+        "prompt_cache_hit_tokens",
+        "cached_tokens",
+        "num_cached_tokens",
+        "cache_read_input_tokens",
+    )
+    written = count(counts, "prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens")
+    reasoning = count(counts, "completion_tokens_details.reasoning_tokens", "reasoning_tokens")
+    if not are_counts(prompt, output, total, read, written, reasoning):
+        return None
+    # xAI leaves reasoning out of the completion, and Gemini's endpoint shows it only in the total.
+    surplus = total - prompt - output
+    if surplus > 0 and reasoning in (0, surplus):
+        output, reasoning = output + surplus, surplus
+    return checked_usage(
+        uncached_input_tokens=prompt - read - written,
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        cache_write_1h_tokens=count(counts, "cache_creation.ephemeral_1h_input_tokens"),
+        output_tokens=output,
+        reasoning_tokens=reasoning,
+        cost=count(counts, "cost.total_cost", "cost")
+        if "cost" in counts and counts["cost"] is not None
+        else None,
+    )
