@@ -78,6 +78,11 @@ class Node:
         """The text of a text block, or of the bare string that stands for one."""
         return self.text if self.is_text else self["text"].text
 
+    def refuse(self, field: str, protocol: str) -> None:
+        """Reading on past a field of another protocol would silently lose what it holds."""
+        if self[field].value:
+            raise ShapeError(self[field], "no such field", f"one of the {protocol} protocol")
+
     def without(self, *names: str) -> JsonObject:
         return {name: value for name, value in self.fields.items() if name not in names}
 

@@ -30,11 +30,11 @@ def read(request: Node, transcript: Transcript) -> None:
     tools = [_tool(tool) for tool in request["tools"].elements]
     transcript.system(texts(request["system"]), tools)
     for message in request[TURNS].elements:
+        message.refuse("tool_calls", "chat")
+        message.refuse("parts", "gemini")
         blocks = [block for block in message["content"].one_or_many if block.value != ""]
         match message["role"].text:
             case "assistant":
-                if message["tool_calls"]:
-                    raise ShapeError(message["tool_calls"], "tool_use blocks", "the chat protocol's calls")
                 transcript.assistant([_output(block) for block in blocks])
             case "user":
                 _user(blocks, transcript)

@@ -25,11 +25,13 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 
 
 def read(request: Node, transcript: Transcript) -> None:
+    request.refuse("system", "anthropic")
     legacy = [function_tool(each, each["parameters"].fields) for each in request["functions"].elements]
     transcript.system(tools=_tools(request["tools"]) + legacy)
     # The older `function_call` has no id, and some servers leave it out of `tool_calls` too.
     without_id: list[str] = []
     for message in request[TURNS].elements:
+        message.refuse("parts", "gemini")
         match message["role"].text:
             case "system" | "developer":
                 transcript.system(texts(message["content"]), _tools(message["tools"]))

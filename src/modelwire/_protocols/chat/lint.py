@@ -27,7 +27,7 @@ def check(request: Node, report: Report) -> None:
     for position, (role, message) in enumerate(zip(roles, messages, strict=True)):
         _role(message, roles[position - 1] if position else "", report)
         marked += [*_content(message, report), *message["tool_calls"].elements, message]
-        if role == "tool":
+        if role == "tool" or message["tool_call_id"]:
             report.result(message["tool_call_id"])
             continue
         report.end_round()

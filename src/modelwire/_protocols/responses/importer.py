@@ -84,6 +84,8 @@ def _update(change: Node, transcript: Transcript) -> None:
 
 
 def _message(item: Node, transcript: Transcript) -> None:
+    item.refuse("tool_calls", "chat")
+    item.refuse("parts", "gemini")
     content = item["content"]
     match item["role"].text:
         case "system" | "developer":
@@ -91,8 +93,6 @@ def _message(item: Node, transcript: Transcript) -> None:
         case "user":
             transcript.user(_input(content, transcript))
         case "assistant":
-            if item["tool_calls"]:
-                raise ShapeError(item["tool_calls"], "function_call items", "the chat protocol's calls")
             transcript.assistant([_text(part, item) for part in content.one_or_many if part.value != ""])
         case role:
             raise ShapeError(item["role"], "system, developer, user or assistant", repr(role))

@@ -1,0 +1,152 @@
+"""Requests that real servers accepted. What must survive is found by a walk that knows no importer."""
+
+import json
+import re
+from collections import Counter
+
+import pytest
+
+import modelwire as mw
+from tests.support.corpus import PROTOCOLS, cases, needs_corpus
+
+TARGETS = {
+    "responses": mw.preset("openai").model("gpt-6.1-sol"),
+    "chat": mw.preset("openai", protocol="chat").model("gpt-5.1"),
+    "anthropic": mw.preset("anthropic").model("claude-opus-5-5"),
+    "gemini": mw.preset("gemini").model("gemini-3.8-flash"),
+}
+SERVER_STATE = {
+    "responses-openai-0d5e10e764": "previous_response_id",
+    "responses-openai-7967c5a026": "previous_response_id",
+    "responses-openai-b8848142a2": "previous_response_id",
+    "gemini-google-32c85e9adb": "cachedContent",
+    "gemini-google-55f9e97537": "cachedContent",
+}
+# Gemini's body names no model. Told none, lint asks for signatures, and Gemini 2.0 issued none.
+ONLY_FOR_AN_OLDER_MODEL = dict.fromkeys(
+    [
+        "gemini-google-192b711688",
+        "gemini-google-508a2d02ca",
+        "gemini-google-5b71caea3a",
+        "gemini-google-a0b61a78a3",
+        "gemini-google-d0d3ccb12e",
+    ],
+    {"missing_signature"},
+)
+CONVERSATION = ("system", "instructions", "systemInstruction", "messages", "input", "contents")
+# Thinking and the work of server-side tools go back to their origin only.
+PRIVATE = re.compile(r"reasoning.*|thinking|.+_tool_(use|result)|mcp_.*|tool_search_.*")
+
+
+def model_of(case):
+    in_url = re.search(r"models?/([^:/]+)", case["path"])
+    return json.loads(case["body"]).get("model") or (in_url[1] if in_url else case["model"])
+
+
+def leaves(value):
+    if isinstance(value, dict | list):
+        return [
+            leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in leaves(item)
+        ]
+    return [value] if isinstance(value, str) else []
+
+
+class Said:
+    """The texts, calls and results of a request in any protocol."""
+
+    def __init__(self, body):
+        self.texts, self.calls, self.results = [], Counter(), 0
+        for field in CONVERSATION:
+            self.walk(body.get(field))
+
+    def walk(self, value):
+        if isinstance(value, str):
+            self.texts.append(value)
+        elif isinstance(value, list):
+            for item in value:
+                self.walk(item)
+        elif (
+            isinstance(value, dict)
+            and not value.get("thought")
+            and not PRIVATE.fullmatch(value.get("type", ""))
+        ):
+            self.visit(value)
+
+    def visit(self, block):
+        kind = block.get("type")
+        call = block.get("function") or block.get("functionCall") or block.get("function_call")
+        response = block.get("functionResponse") or block.get("function_response")
+        if call := block if kind in ("tool_use", "function_call") else call:
+            arguments = call.get("arguments") or call.get("input") or call.get("args") or {}
+            arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+            self.calls[call["name"], json.dumps(arguments, sort_keys=True)] += 1
+        if response or kind in ("tool_result", "function_call_output") or block.get("role") == "tool":
+            self.results += 1
+            self.texts += leaves((response or {}).get("response"))
+        for field in ("text", "content", "parts", "output", "tool_calls"):
+            self.walk(block.get(field))
+
+
+def importable(protocol):
+    return [case for case in cases(f"requests/{protocol}") if case["id"] not in SERVER_STATE]
+
+
+@needs_corpus
+def test_only_requests_with_state_on_the_server_are_refused():
+    everything = [case for protocol in PROTOCOLS for case in cases(f"requests/{protocol}")]
+    refused = {}
+    for case in everything:
+        try:
+            history = mw.from_wire(case["protocol"], case["body"])
+        except mw.FormatError as error:
+            refused[case["id"]] = str(error).partition(": part of this conversation is held by the server")[0]
+        else:
+            assert mw.loads(mw.dumps(history)) == history
+    assert (len(everything), refused) == (558, SERVER_STATE)
+
+
+@needs_corpus
+def test_lint_passes_what_servers_accepted():
+    without_model = {}
+    for case in (case for protocol in PROTOCOLS for case in cases(f"requests/{protocol}")):
+        assert mw.lint(case["protocol"], case["body"], model=model_of(case)) == [], case["id"]
+        if problems := mw.lint(case["protocol"], case["body"]):
+            without_model[case["id"]] = {problem.rule for problem in problems}
+    assert without_model == ONLY_FOR_AN_OLDER_MODEL
+
+
+@needs_corpus
+@pytest.mark.parametrize("target", [*PROTOCOLS, "origin"])
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_request_moves_to_every_protocol_and_loses_nothing(protocol, target):
+    faults = {}
+    for case in importable(protocol):
+        origin = TARGETS[protocol].provider.model(model_of(case))
+        if protocol in ("chat", "responses") and case["provider"] in ("deepseek", "mistral"):
+            origin = mw.preset(case["provider"], protocol=protocol).model(origin.id)
+        model = TARGETS.get(target, origin)
+        body = mw.prepare(model, mw.from_wire(protocol, case["body"], origin=origin)).body
+        before, after = Said(json.loads(case["body"])), Said(body)
+        sent = "\n".join(after.texts)
+        lost = [
+            text
+            for text in before.texts
+            if text.strip() not in sent and json.dumps(text, ensure_ascii=False) not in sent
+        ]
+        problems = mw.lint(model.provider.protocol, body, model=model.id)
+        if problems or lost or (before.calls, before.results) != (after.calls, after.results):
+            faults[case["id"]] = (problems, lost, before.calls - after.calls, before.results - after.results)
+    assert faults == {}
+
+
+@needs_corpus
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_every_signature_is_kept(protocol):
+    pattern = re.compile(r'"(?:signature|encrypted_content|thoughtSignature|thought_signature)": "([^"]+)"')
+    count = 0
+    for case in importable(protocol):
+        stored = mw.dumps(mw.from_wire(protocol, case["body"]))
+        for signature in pattern.findall(json.dumps(json.loads(case["body"]))):
+            count += 1
+            assert signature in stored, case["id"]
+    assert count > 0
