@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from modelwire._core.blocks import ToolCall
+from modelwire._core.events import Retry
+from modelwire._core.messages import AssistantMessage
 from modelwire._core.usage import Usage
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 REDACTED_THINKING = "[redacted thinking]"
 
+_UNFINISHED = {"length": "the reply was cut at the length limit", "refusal": "the model refused to answer"}
 _CONTROL_PICTURES = 0x2400
 # DEL, the C1 controls, and the marks that reorder text so that it reads as something else.
 _OTHER_CONTROLS = [*range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
@@ -66,6 +69,18 @@ def describe_usage(usage: Usage | None) -> str:
     cached = f" ({usage.cache_read_tokens:,} cached)" if usage.cache_read_tokens else ""
     reasoning = f" ({usage.reasoning_tokens:,} reasoning)" if usage.reasoning_tokens else ""
     return f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out{reasoning}"
+
+
+def describe_retry(retry: Retry) -> str:
+    attempts = f"attempt {retry.attempt} of {retry.max_attempts}"
+    return f"{attempts} failed, trying again in {retry.delay:.1f} s: {one_line(retry.error.message)}"
+
+
+def require_whole(reply: AssistantMessage) -> None:
+    """Fail the command, with the reason, if the model stopped before it had answered."""
+    if reply.stop_reason not in ("stop", "tool_use"):
+        reason = _UNFINISHED.get(reply.stop_reason, "the reply is not finished")
+        raise click.ClickException(f"{reason} ({one_line(reply.raw_stop_reason or reply.stop_reason)})")
 
 
 def console(*, stderr: bool = False) -> "Console":

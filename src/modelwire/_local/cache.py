@@ -18,8 +18,9 @@ class DownloadError(SetupError):
 
     @classmethod
     def of(cls, what: str, cause: str) -> "DownloadError":
+        reason = " ".join(cause.split()).rstrip(".")
         return cls(
-            f"could not download {what}: {' '.join(cause.split()).rstrip('.')}. Run the command again to resume."
+            f"could not download {what}: {reason}. Run the command again to resume."
             " `modelwire demo --offline` needs no download."
         )
 
