@@ -12,6 +12,7 @@ from modelwire._core.messages import MediaDescription, Message
 Holder = UserTurn | AssistantTurn | Answer
 Descriptions = dict[str, tuple[int, str]]
 
+_LABEL_LENGTH = 200
 _TEXT_TYPES = ("text/", "application/json", "application/xml", "application/yaml", "application/toml")
 
 
@@ -111,5 +112,5 @@ def _replace(context: Context, slot: _Slot, text: str, what: str) -> None:
 
 
 def _name(media: Media) -> str:
-    label = media.name or media.url
+    label = (media.name or media.url or "")[:_LABEL_LENGTH]
     return f"{type(media).__name__} {label + ' ' if label else ''}({media.media_type})"

@@ -196,6 +196,9 @@ class Compaction(Value):
     summary: str
     _: KW_ONLY
     keep: int = 0
+    origin: Origin | None = field(default=None, repr=False)
+    """The model that wrote the summary, if one did."""
+    usage: Usage | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.keep < 0:
@@ -208,13 +211,23 @@ class MediaDescription(Value):
 
     digest: str
     text: str
+    _: KW_ONLY
+    origin: Origin | None = field(default=None, repr=False)
+    """The model that wrote the text, if one did."""
+    usage: Usage | None = field(default=None, repr=False)
 
     def __init__(
-        self, digest: str | Media, text: str, *, unknown_fields: Mapping[str, Any] | None = None
+        self,
+        digest: str | Media,
+        text: str,
+        *,
+        origin: Origin | None = None,
+        usage: Usage | None = None,
+        unknown_fields: Mapping[str, Any] | None = None,
     ) -> None:
         """`digest` is the image or file itself, or its `.digest`."""
         key = digest.digest if isinstance(digest, Media) else digest
-        self._fill(digest=key, text=text, unknown_fields=unknown_fields)
+        self._fill(digest=key, text=text, origin=origin, usage=usage, unknown_fields=unknown_fields)
 
 
 @dataclass(frozen=True, slots=True)

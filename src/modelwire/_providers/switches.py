@@ -135,6 +135,8 @@ class Switches(msgspec.Struct, frozen=True, kw_only=True):
     """Send schemas as JSON Schema, or in the OpenAPI subset for gateways that lack it."""
     schema_with_tools: bool = True
     """The model takes an output schema together with function tools."""
+    supports_cache_off: bool = False
+    """`cache="none"` sends `cacheControl`."""
 
 
 PROTOCOL_DEFAULTS: dict[str, dict[str, Any]] = {

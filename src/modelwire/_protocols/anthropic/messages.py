@@ -1,0 +1,164 @@
+"""A context's turns as messages."""
+
+from collections.abc import Sequence
+
+from modelwire._context.context import Answer, AssistantTurn, Context, Dialect, SystemTurn, UserTurn
+from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
+from modelwire._core.media import UNKNOWN_TYPE, Image, Media
+from modelwire._core.tools import NativeTool, Tool
+from modelwire._core.value import JsonObject
+from modelwire._protocols.anthropic.schemas import constrained, plain_root
+from modelwire._protocols.content import NO_OUTPUT, PDF, base64, only_text
+from modelwire._protocols.request import Request
+from modelwire._protocols.schemas import fitted, object_schema
+from modelwire._protocols.settings import effort, is_on
+from modelwire._providers.switches import Switches
+
+_IMAGES = ("image/jpeg", "image/png", "image/gif", "image/webp")
+_SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
+
+
+def dialect(request: Request) -> Dialect:
+    switches = request.model.switches
+    return Dialect(
+        withholds=_withholds,
+        carries=_carries,
+        result_holds=lambda answer, media: not answer.is_error,
+        tool_changes=frozenset({"add", "redefine", "remove"}),
+        effort_turns=switches.thinking_mode == "level",
+        opens_with_user=True,
+        # A system message needs a user message before it, and thinking cannot be prefilled.
+        prefill=not (
+            is_on(request.reasoning_level)
+            or switches.mid_conversation_system
+            or switches.mid_conversation_tools
+        ),
+    )
+
+
+def _withholds(block: Block, later: Sequence[Block], turn: AssistantTurn, switches: Switches) -> str | None:
+    if isinstance(block, Thinking):
+        replay = block.replay or {}
+        if not (
+            replay.get("data") if block.redacted else replay.get("signature") or switches.empty_signatures
+        ):
+            return "it has no signature"
+        return None if later else "an assistant message cannot end in thinking"
+    assert isinstance(block, Opaque)
+    # The server comes back to an open call of its own after a pause, or after the client's results.
+    if block.data.get("type") in _SERVER_CALLS and not (turn.paused or turn.answers):
+        results = (other.data.get("tool_use_id") for other in later if isinstance(other, Opaque))
+        if block.data.get("id") not in results:
+            return "the server never finished this call of its own"
+    return None
+
+
+def _carries(media: Media) -> bool:
+    if isinstance(media, Image):
+        return not media.data or media.media_type in _IMAGES
+    return (
+        bool(media.file_id)
+        or media.media_type == PDF
+        or (not media.data and media.media_type == UNKNOWN_TYPE)
+    )
+
+
+def encode_turns(request: Request, context: Context) -> list[JsonObject]:
+    messages: list[JsonObject] = []
+    held: list[SystemTurn] = []
+    for turn in context.turns:
+        if isinstance(turn, UserTurn):
+            messages.append({"role": "user", "content": [_block(block) for block in turn.blocks]})
+        elif isinstance(turn, AssistantTurn):
+            if held:
+                _release(request, held, messages)
+            messages.append({"role": "assistant", "content": [_own_block(block) for block in turn.blocks]})
+            if turn.answers:
+                messages.append({"role": "user", "content": [_result(answer) for answer in turn.answers]})
+        else:
+            held.append(turn)
+    _release(request, held, messages)
+    for turn in held:
+        request.adjustments.note("system_held", turn.path, "it waits until the paused turn is finished")
+    if messages[-1]["role"] == "assistant":
+        _trim_prefill(request, messages[-1]["content"])
+    return messages
+
+
+def encode_tool(request: Request, tool: Tool | NativeTool) -> JsonObject:
+    if isinstance(tool, NativeTool):
+        return tool.definition
+    switches, what = request.model.switches, f"tools.{tool.name}"
+    schema = fitted(request, object_schema(tool.parameters), plain_root, what)
+    encoded: JsonObject = {"name": tool.name, "description": tool.description, "input_schema": schema}
+    if tool.strict and switches.supports_strict_mode:
+        encoded.update(strict=True, input_schema=fitted(request, schema, constrained, what))
+    elif tool.strict:
+        request.adjustments.note("schema_not_strict", what, "the server has no strict tools")
+    if switches.eager_tool_input:
+        encoded["eager_input_streaming"] = True
+    return encoded
+
+
+def _release(request: Request, held: list[SystemTurn], messages: list[JsonObject]) -> None:
+    """A system message goes after a user message, and either last or before an assistant message."""
+    if not held or messages[-1]["role"] != "user":
+        return
+    content: list[JsonObject] = []
+    message: JsonObject = {"role": "system", "content": content}
+    for turn in held:
+        for name in turn.tools_removed:
+            content.append({"type": "tool_removal", "tool": {"type": "tool_reference", "name": name}})
+        for tool in turn.tools_added:
+            definition = {"type": "tool_definition", "definition": encode_tool(request, tool)}
+            content.append({"type": "tool_addition", "tool": definition})
+        if turn.text:
+            content.append({"type": "text", "text": turn.text})
+        if turn.effort:
+            message["output_config"] = {"effort": effort(request, turn.effort, minimal="low")}
+    messages.append(message)
+    held.clear()
+
+
+def _trim_prefill(request: Request, content: list[JsonObject]) -> None:
+    last = content[-1]
+    if last.get("type") == "text" and last["text"][-1:].isspace():
+        content[-1] = {**last, "text": last["text"].rstrip()}
+        request.adjustments.note("text_trimmed", "body.messages[-1]", "a prefill cannot end in white space")
+
+
+def _own_block(block: Block) -> JsonObject:
+    """A block of an assistant message. Only here may text have citations."""
+    if isinstance(block, ToolCall):
+        call = {"type": "tool_use", "id": block.id, "name": block.name, "input": block.arguments}
+        return {**block.replay, **call} if block.replay else call
+    if isinstance(block, Thinking):
+        replay = block.replay or {}
+        if block.redacted:
+            return {"type": "redacted_thinking", "data": replay["data"]}
+        return {"type": "thinking", "thinking": block.text, "signature": replay.get("signature") or ""}
+    if isinstance(block, Text) and block.citations:
+        return {"type": "text", "text": block.text, "citations": list(block.citations)}
+    return _block(block)
+
+
+def _block(block: Block) -> JsonObject:
+    if isinstance(block, Text):
+        return {"type": "text", "text": block.text}
+    if isinstance(block, Opaque):
+        return block.data
+    assert isinstance(block, Media)
+    return {"type": "image" if isinstance(block, Image) else "document", "source": _source(block)}
+
+
+def _source(media: Media) -> JsonObject:
+    if media.data:
+        return {"type": "base64", "media_type": media.media_type, "data": base64(media)}
+    return {"type": "file", "file_id": media.file_id} if media.file_id else {"type": "url", "url": media.url}
+
+
+def _result(answer: Answer) -> JsonObject:
+    text = only_text(answer.blocks)
+    content = [_block(block) for block in answer.blocks] if text is None else text
+    result = {"type": "tool_result", "tool_use_id": answer.call.id, "content": content}
+    return {**result, "content": content or NO_OUTPUT, "is_error": True} if answer.is_error else result

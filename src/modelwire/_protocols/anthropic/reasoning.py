@@ -1,0 +1,92 @@
+"""Adaptive and budgeted thinking."""
+
+from collections.abc import Sequence
+
+from modelwire._context.context import AssistantTurn, Context
+from modelwire._core.blocks import Thinking
+from modelwire._core.options import ReasoningLevel
+from modelwire._core.value import JsonObject
+from modelwire._protocols import settings
+from modelwire._protocols.request import Request
+from modelwire._providers.model import Model
+
+_BUDGETS: dict[ReasoningLevel, int] = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384}
+_LEAST_BUDGET = 1024
+_ROOM_FOR_ANSWER = 1024
+
+
+def reasoning_levels(model: Model) -> Sequence[ReasoningLevel]:
+    if model.switches.thinking_mode == "budget":
+        return ("off", *{**_BUDGETS, **model.switches.thinking_budgets})
+    return ("off", "low", "medium", "high", "xhigh", "max")
+
+
+def add_thinking(request: Request, context: Context, body: JsonObject) -> None:
+    level, switches = context.reasoning, request.model.switches
+    if level == "off":
+        body["thinking"] = {"type": switches.thinking_off}
+        return
+    if level is None and not _needs_thinking_field(request, context):
+        request.ignore("thinking_display", "it needs a reasoning level")
+        return
+    thinking: JsonObject = {"type": "adaptive"}
+    if level and switches.thinking_mode == "budget":
+        if _round_began_without_thinking(context):
+            body["thinking"] = {"type": "disabled"}
+            request.ignore("reasoning", "the tool round that is under way began without thinking")
+            request.reasoning_level = "off"
+            return
+        budget = settings.thinking_budget(request, level, _BUDGETS)
+        thinking = {"type": "enabled", "budget_tokens": budget}
+        body["max_tokens"] = settings.add_budget_to_limit(request, budget) or max(
+            body["max_tokens"], request.model.max_output_tokens or body["max_tokens"] + budget
+        )
+    if level and (switches.thinking_mode == "level" or switches.supports_reasoning_effort):
+        body["output_config"] = {"effort": settings.effort(request, level, minimal="low")}
+    # The default differs from model to model.
+    if level or "thinking_display" in request.options:
+        thinking["display"] = request.options.get("thinking_display", "summarized")
+    if switches.thinking_binding_controls and switches.prefix_bound_thinking:
+        thinking["block_binding"] = {"prefix_mismatch_behavior": "drop_block"}
+    body["thinking"] = thinking
+
+
+def conform_budget(request: Request) -> None:
+    budget, limit = request.section("thinking").get("budget_tokens"), request.body["max_tokens"]
+    if not (isinstance(budget, int) and isinstance(limit, int)) or budget < limit:
+        return
+    if limit - _ROOM_FOR_ANSWER >= _LEAST_BUDGET:
+        request.change("budget_tokens", limit - _ROOM_FOR_ANSWER, "it must be under max_tokens", "thinking")
+    else:
+        request.change("thinking", {"type": "disabled"}, "max_tokens leaves no room for thinking")
+        request.reasoning_level = "off"
+
+
+def _needs_thinking_field(request: Request, context: Context) -> bool:
+    """A model that thinks unasked takes its display and its rule for void signatures only in `thinking`."""
+    model = request.model
+    always_thinks = bool(model.reasoning_levels) and "off" not in (model.reasoning_levels or ())
+    if "thinking_display" in request.options and (always_thinks or model.switches.prefix_bound_thinking):
+        return True
+    return (
+        model.switches.thinking_binding_controls
+        and model.switches.prefix_bound_thinking
+        and any(isinstance(turn, AssistantTurn) and _thinks(turn) for turn in context.turns)
+    )
+
+
+def _round_began_without_thinking(context: Context) -> bool:
+    """With a budget, the server wants the first turn of an unfinished run of tool rounds to hold thinking."""
+    first = None
+    for turn in reversed(context.turns):
+        if isinstance(turn, AssistantTurn):
+            if not turn.answers:
+                break
+            first = turn
+        elif first:
+            break
+    return first is not None and not _thinks(first)
+
+
+def _thinks(turn: AssistantTurn) -> bool:
+    return any(isinstance(block, Thinking) for block in turn.blocks)

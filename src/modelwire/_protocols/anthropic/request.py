@@ -1,0 +1,121 @@
+"""The address, headers and body of a Messages request, and the rules that any body must obey."""
+
+from collections.abc import Iterator
+
+from modelwire._context.context import AssistantTurn, Context
+from modelwire._core.value import JsonObject
+from modelwire._protocols import markers, settings
+from modelwire._protocols.anthropic.messages import encode_tool, encode_turns
+from modelwire._protocols.anthropic.reasoning import add_thinking, conform_budget, reasoning_levels
+from modelwire._protocols.anthropic.schemas import constrained
+from modelwire._protocols.request import Request
+from modelwire._protocols.schemas import fitted, output_schema
+from modelwire._providers.model import Model
+
+__all__ = ["AUTH_HEADER", "HISTORY_FIELD", "conform", "encode", "headers", "path", "reasoning_levels"]
+
+AUTH_HEADER = "x-api-key"
+HISTORY_FIELD = "messages"
+
+_UNKNOWN_MODEL_LIMIT = 8192
+_LAST_VERSION_WITH_SAMPLING = "2023-06-01"
+_SAMPLING = ("temperature", "top_p", "top_k")
+_MODES = {"auto": "auto", "none": "none", "required": "any"}
+_CHANGE_BETAS = {
+    "tool_removal": "mid-conversation-tool-changes-2026-07-01",
+    "tool_addition": "inline-tools-2026-09-15",
+}
+
+
+def path(model: Model) -> str:
+    return model.provider.path or "messages"
+
+
+def headers(request: Request) -> dict[str, str]:
+    betas = ",".join(dict.fromkeys(_betas(request)))
+    return {"anthropic-beta": betas} if betas else {}
+
+
+def _betas(request: Request) -> Iterator[str]:
+    """Read from the final body, since a beta field without its beta is a 400."""
+    switches, thinking = request.model.switches, request.section("thinking")
+    if switches.fine_grained_tool_streaming and request.body.get("tools"):
+        yield "fine-grained-tool-streaming-2025-05-14"
+    if switches.interleaved_thinking and thinking.get("type") == "enabled":
+        yield "interleaved-thinking-2025-05-14"
+    if "block_binding" in thinking:
+        yield "thinking-binding-controls-2026-08-01"
+    for message in request.body["messages"]:
+        if message.get("role") == "system":
+            if "output_config" in message:
+                yield "mid-conversation-output-config-2026-07-01"
+            kinds = [block.get("type") for block in message.get("content") or () if isinstance(block, dict)]
+            yield from (beta for kind, beta in _CHANGE_BETAS.items() if kind in kinds)
+
+
+def encode(request: Request, context: Context) -> JsonObject:
+    model = request.model
+    body: JsonObject = {"model": model.id, "max_tokens": _default_limit(model)}
+    if context.tools:
+        body["tools"] = [encode_tool(request, tool) for tool in context.tools]
+    if context.instructions:
+        body["system"] = [{"type": "text", "text": context.instructions}]
+    body.update(messages=encode_turns(request, context), stream=True)
+    mode, name = settings.tool_choice(request, context)
+    if mode:
+        body["tool_choice"] = {"type": "tool", "name": name} if name else {"type": _MODES[mode]}
+    request.set_options(body, max_tokens="max_tokens", temperature="temperature", top_p="top_p")
+    if request.options.get("stop_sequences"):
+        body["stop_sequences"] = list(request.options["stop_sequences"] or ())
+    add_thinking(request, context, body)
+    if (schema := output_schema(request)) is not None:
+        format = {
+            "type": "json_schema",
+            "schema": fitted(request, schema, constrained, "options.output_schema"),
+        }
+        body.setdefault("output_config", {})["format"] = format
+    if container := _open_container(context):
+        body["container"] = container
+    if mark := markers.marker(request):
+        if model.switches.tool_cache_marker:
+            markers.mark_last(body.get("tools"), mark)
+        markers.mark_last(body.get("system"), mark)
+        markers.mark_tail(request, body["messages"], mark)
+    return body
+
+
+def _default_limit(model: Model) -> int:
+    return model.max_output_tokens or _UNKNOWN_MODEL_LIMIT
+
+
+def _open_container(context: Context) -> str | None:
+    """Code that the server is still running, for a paused turn or a call made from it, needs its container."""
+    turn = next((turn for turn in reversed(context.turns) if isinstance(turn, AssistantTurn)), None)
+    if not (turn and turn.own and turn.message.replay and (turn.paused or turn.answers)):
+        return None
+    container = turn.message.replay.get("container")
+    return container.get("id") if isinstance(container, dict) else container
+
+
+def conform(request: Request) -> None:
+    body, model = request.body, request.model
+    if "max_tokens" not in body:
+        request.change("max_tokens", _default_limit(model), "the server requires it")
+    settings.conform_limit(request, "max_tokens")
+    if model.reasoning_levels is not None and not model.reasoning_levels:
+        request.drop("thinking", "the model does not reason")
+    conform_budget(request)
+    kind = request.section("thinking").get("type")
+    reasoning = None if kind is None else kind in ("enabled", "adaptive")
+    settings.conform_sampling(request, reasoning, *_SAMPLING)
+    if model.switches.anthropic_version > _LAST_VERSION_WITH_SAMPLING:
+        for name in _SAMPLING:
+            request.drop(name, "this version of the API takes no sampling fields")
+    if isinstance(temperature := body.get("temperature"), int | float) and temperature > 1:
+        request.change("temperature", 1, "the server takes none above 1")
+    settings.conform_stop(request, "stop_sequences")
+    settings.conform_tools(request, "tool_choice")
+    forced = request.section("tool_choice").get("type") in ("any", "tool")
+    if forced and (kind == "enabled" or not settings.may_force_call(request, reasoning)):
+        request.change("tool_choice", {"type": "auto"}, settings.NO_FORCED_CALL)
+    markers.limit_markers(request)

@@ -1,0 +1,179 @@
+"""A context's turns as chat messages."""
+
+from collections.abc import Sequence
+
+from modelwire._context.context import Answer, AssistantTurn, Context, Dialect, SystemTurn, UserTurn
+from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
+from modelwire._core.media import Image, Media
+from modelwire._core.tools import NativeTool, Tool
+from modelwire._core.unicode import encode_json
+from modelwire._core.value import JsonObject
+from modelwire._protocols.content import (
+    NO_OUTPUT,
+    PDF,
+    SIGNATURE_PLACEHOLDER,
+    argument_text,
+    base64,
+    data_url,
+    file_name,
+    flagged,
+    only_text,
+)
+from modelwire._protocols.request import Request
+from modelwire._protocols.schemas import is_strict, object_schema
+from modelwire._providers.switches import Switches
+
+_AUDIO = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
+_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+
+
+def dialect(request: Request) -> Dialect:
+    return Dialect(
+        withholds=_withholds,
+        carries=_carries,
+        result_holds=lambda answer, media: False,
+        tool_changes=frozenset({"add"}),
+    )
+
+
+def _withholds(block: Block, later: Sequence[Block], turn: AssistantTurn, switches: Switches) -> str | None:
+    if not isinstance(block, Thinking):
+        return "Chat Completions has no form for it in an assistant message"
+    if switches.reasoning_replay == "none" and not switches.requires_reasoning_content:
+        return "the model does not take its reasoning back"
+    said = any(isinstance(b, ToolCall) or (isinstance(b, Text) and b.text.strip()) for b in turn.blocks)
+    return None if said else "the turn has neither text nor calls"
+
+
+def _carries(media: Media) -> bool:
+    if isinstance(media, Image):
+        return not media.file_id
+    return bool(media.file_id or (media.data and (media.media_type == PDF or media.media_type in _AUDIO)))
+
+
+def encode_turns(request: Request, context: Context) -> list[JsonObject]:
+    switches = context.model.switches
+    messages = _system(request, SystemTurn(0, context.instructions))
+    for turn in context.turns:
+        if isinstance(turn, UserTurn):
+            text = only_text(turn.blocks)
+            messages.append({"role": "user", "content": text or [_part(block) for block in turn.blocks]})
+        elif isinstance(turn, AssistantTurn):
+            messages.append(_assistant(turn, switches))
+            for answer in turn.answers:
+                messages.append(_result(answer, switches))
+        else:
+            messages += _system(request, turn)
+    if switches.cache_control_format:
+        # A marker needs a part. Every message has parts, so that none changes when the marker moves on.
+        for message in messages:
+            if message.get("content") and isinstance(message["content"], str):
+                message["content"] = [{"type": "text", "text": message["content"]}]
+    return messages
+
+
+def encode_tool(request: Request, tool: Tool | NativeTool) -> JsonObject:
+    if isinstance(tool, NativeTool):
+        return tool.definition
+    parameters = object_schema(tool.parameters)
+    function: JsonObject = {"name": tool.name, "description": tool.description, "parameters": parameters}
+    if tool.strict and request.model.switches.supports_strict_mode:
+        function["strict"] = is_strict(request, parameters, f"tools.{tool.name}")
+    elif tool.strict:
+        request.adjustments.note("schema_not_strict", f"tools.{tool.name}", "the server has no strict tools")
+    return {"type": "function", "function": function}
+
+
+def _system(request: Request, turn: SystemTurn) -> list[JsonObject]:
+    role = "developer" if request.model.switches.supports_developer_role else "system"
+    messages: list[JsonObject] = [{"role": role, "content": turn.text}] if turn.text else []
+    if turn.tools_added:
+        messages.append(
+            {"role": "system", "tools": [encode_tool(request, tool) for tool in turn.tools_added]}
+        )
+    return messages
+
+
+def _part(block: Block) -> JsonObject:
+    if isinstance(block, Text):
+        return {"type": "text", "text": block.text}
+    if isinstance(block, Opaque):
+        return block.data
+    assert isinstance(block, Media)
+    if isinstance(block, Image):
+        return {"type": "image_url", "image_url": {"url": block.url or data_url(block)}}
+    if block.file_id:
+        return {"type": "file", "file": {"file_id": block.file_id}}
+    if block.media_type in _AUDIO:
+        return {
+            "type": "input_audio",
+            "input_audio": {"data": base64(block), "format": _AUDIO[block.media_type]},
+        }
+    return {"type": "file", "file": {"filename": file_name(block), "file_data": data_url(block)}}
+
+
+def _result(answer: Answer, switches: Switches) -> JsonObject:
+    blocks = flagged(answer)
+    if (text := only_text(blocks)) is None:
+        text = "\n".join(b.text if isinstance(b, Text) else encode_json(_part(b)).decode() for b in blocks)
+    message = {"role": "tool", "tool_call_id": answer.call.id, "content": text or NO_OUTPUT}
+    if switches.requires_tool_result_name:
+        message["name"] = answer.call.name
+    return message
+
+
+def _assistant(turn: AssistantTurn, switches: Switches) -> JsonObject:
+    text = ""
+    calls: list[JsonObject] = []
+    thoughts: list[Thinking] = []
+    for block in turn.blocks:
+        if isinstance(block, Text):
+            text += block.text
+        elif isinstance(block, ToolCall):
+            calls.append(_call(block))
+        elif isinstance(block, Thinking):
+            thoughts.append(block)
+    message: JsonObject = {
+        "role": "assistant",
+        "content": text if text or switches.requires_non_null_content else None,
+    }
+    if thoughts:
+        message.update(_reasoning(thoughts, text, switches))
+    if switches.requires_reasoning_content:
+        message.setdefault("reasoning_content", "")
+    if calls:
+        if switches.thought_signatures and not any("extra_content" in call for call in calls):
+            calls[0]["extra_content"] = {"google": {"thought_signature": SIGNATURE_PLACEHOLDER}}
+        message["tool_calls"] = calls
+    if turn.own and switches.thought_signatures and "extra_content" in (replay := turn.message.replay or {}):
+        message["extra_content"] = replay["extra_content"]
+    return message
+
+
+def _call(call: ToolCall) -> JsonObject:
+    function = {"name": call.name, "arguments": argument_text(call)}
+    encoded = {"id": call.id, "type": "function", "function": function}
+    if call.replay and call.replay.get("extra_content"):
+        encoded["extra_content"] = call.replay["extra_content"]
+    return encoded
+
+
+def _reasoning(thoughts: list[Thinking], answer: str, switches: Switches) -> JsonObject:
+    """The fields that give a model its own reasoning back."""
+    text = "".join([thought.text for thought in thoughts])
+    slots = [thought.replay or {} for thought in thoughts]
+    details = [detail for slot in slots for detail in slot.get("reasoning_details") or ()]
+    style = switches.reasoning_replay
+    if details and style in ("details", "tags"):
+        return {"reasoning_details": details}
+    if not text:
+        return {}
+    if style == "tags":
+        return {"content": f"<think>{text}</think>{answer}"}
+    if style == "parts":
+        thinking = {"type": "thinking", "thinking": [{"type": "text", "text": text}]}
+        return {"content": [thinking, *([{"type": "text", "text": answer}] if answer else [])]}
+    field = slots[0].get("field")
+    if switches.requires_reasoning_content or field not in _REASONING_FIELDS:
+        field = "reasoning" if style == "details" else "reasoning_content"
+    return {str(field): text}

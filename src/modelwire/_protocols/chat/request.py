@@ -1,0 +1,124 @@
+"""The address and body of a Chat Completions request, and the rules that any body must obey."""
+
+from collections.abc import Sequence
+
+from modelwire._context.context import Context
+from modelwire._core.errors import ConfigurationError
+from modelwire._core.options import REASONING_LEVELS, ReasoningLevel
+from modelwire._core.value import JsonObject
+from modelwire._protocols import markers, settings
+from modelwire._protocols.chat.messages import encode_tool, encode_turns
+from modelwire._protocols.chat.reasoning import encode_reasoning, is_reasoning
+from modelwire._protocols.prompt_cache import add_prompt_cache, mark_stable_prefix
+from modelwire._protocols.request import Request
+from modelwire._protocols.schemas import json_schema_format
+from modelwire._providers.model import Model
+
+AUTH_HEADER = "authorization"
+HISTORY_FIELD = "messages"
+
+_MARKED_FIELDS = dict.fromkeys(("system", "developer", "user", "tool"), "content")
+_MARKED_PARTS = ("text", "image_url", "file")
+
+
+def path(model: Model) -> str:
+    return model.provider.path or "chat/completions"
+
+
+def headers(request: Request) -> dict[str, str]:
+    return {}
+
+
+def reasoning_levels(model: Model) -> Sequence[ReasoningLevel]:
+    return REASONING_LEVELS
+
+
+def encode(request: Request, context: Context) -> JsonObject:
+    switches = request.model.switches
+    body: JsonObject = {"model": request.model.id}
+    if context.tools:
+        body["tools"] = [encode_tool(request, tool) for tool in context.tools]
+        if switches.tool_stream:
+            body["tool_stream"] = True
+    messages = encode_turns(request, context)
+    if switches.requires_tools_with_history and any("tool_calls" in message for message in messages):
+        body.setdefault("tools", [])
+    body.update(messages=messages, stream=True)
+    if switches.supports_usage_in_streaming:
+        body["stream_options"] = {"include_usage": True}
+    if switches.supports_store:
+        body["store"] = False
+    mode, name = settings.tool_choice(request, context)
+    if mode:
+        body["tool_choice"] = {"type": "function", "function": {"name": name}} if name else mode
+    request.set_options(body, max_tokens=switches.max_tokens_field, temperature="temperature", top_p="top_p")
+    if request.options.get("stop_sequences"):
+        body["stop"] = list(request.options["stop_sequences"] or ())
+    if context.reasoning:
+        body.update(encode_reasoning(request, context.reasoning))
+    if request.options.get("thinking_display") == "omitted":
+        request.ignore("thinking_display", "Chat Completions cannot hide thinking")
+    if format := json_schema_format(request):
+        body["response_format"] = {"type": "json_schema", "json_schema": format}
+    if add_prompt_cache(request, body):
+        mark_stable_prefix(messages, _MARKED_FIELDS, _MARKED_PARTS)
+    if switches.cache_control_format and (mark := markers.marker(request)):
+        if switches.tool_cache_marker:
+            markers.mark_last(body.get("tools"), mark)
+        if context.instructions:
+            markers.mark_last(messages[0]["content"], mark)
+        markers.mark_tail(request, messages, mark)
+    return body
+
+
+def conform(request: Request) -> None:
+    body, model, switches = request.body, request.model, request.model.switches
+    _conform_limit(request)
+    _conform_roles(request)
+    if not switches.supports_usage_in_streaming:
+        request.drop("stream_options", "the server does not take it")
+    if model.reasoning_levels is not None and not model.reasoning_levels:
+        request.drop("reasoning_effort", "the model does not reason")
+    settings.conform_tools(request, "tool_choice")
+    if switches.tools_need_reasoning_off and body.get("tools"):
+        _turn_reasoning_off(request)
+    reasoning = is_reasoning(request)
+    settings.conform_sampling(request, reasoning, "temperature", "top_p")
+    settings.conform_stop(request, "stop")
+    if body.get("tool_choice", "auto") not in ("auto", "none") and not settings.may_force_call(
+        request, reasoning
+    ):
+        request.change("tool_choice", "auto", settings.NO_FORCED_CALL)
+    if switches.cache_control_format:
+        markers.limit_markers(request)
+
+
+def _conform_limit(request: Request) -> None:
+    field = request.model.switches.max_tokens_field
+    other = "max_completion_tokens" if field == "max_tokens" else "max_tokens"
+    if other in request.body:
+        request.change(field, request.body.pop(other), f"the model takes it in place of {other}")
+    settings.conform_limit(request, field)
+
+
+def _conform_roles(request: Request) -> None:
+    developer = request.model.switches.supports_developer_role
+    wrong, right = ("system", "developer") if developer else ("developer", "system")
+    messages = request.body["messages"]
+    for index, message in enumerate(messages):
+        if message.get("role") == wrong and "tools" not in message:
+            messages[index] = {**message, "role": right}
+            request.adjustments.note("role_changed", f"body.messages[{index}]", f"the model takes {right}")
+
+
+def _turn_reasoning_off(request: Request) -> None:
+    levels = request.model.reasoning_levels
+    if levels is not None and "off" not in levels:
+        raise ConfigurationError(
+            f"on Chat Completions, {request.model} takes tools only with reasoning off, and it cannot stop"
+            " reasoning; use the responses protocol"
+        )
+    if request.body.get("reasoning_effort") != "none":
+        reason = "on Chat Completions the model takes tools only with reasoning off; Responses takes both"
+        request.change("reasoning_effort", "none", reason)
+    request.reasoning_level = "off"

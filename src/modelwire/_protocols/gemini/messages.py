@@ -1,0 +1,113 @@
+"""A context's turns as contents."""
+
+from collections.abc import Sequence
+
+from modelwire._context.context import Answer, AssistantTurn, Context, Dialect, UserTurn
+from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
+from modelwire._core.media import UNKNOWN_TYPE, Media
+from modelwire._core.tools import Tool
+from modelwire._core.value import JsonObject
+from modelwire._protocols.content import PDF, SIGNATURE_PLACEHOLDER, base64, only_text
+from modelwire._protocols.gemini.schemas import as_json_schema, as_openapi
+from modelwire._protocols.request import Request
+from modelwire._protocols.schemas import fitted, object_schema
+from modelwire._providers.switches import Switches
+
+_SIGNATURE = "thoughtSignature"
+_MEDIA = ("image/", "audio/", "video/", PDF)
+
+
+def dialect(request: Request) -> Dialect:
+    return Dialect(
+        withholds=_withholds,
+        carries=lambda media: not media.data or media.media_type.startswith(_MEDIA),
+        result_holds=lambda answer, media: bool(media.data) and media.media_type.startswith(("image/", PDF)),
+        system_turns=False,
+        opens_with_user=True,
+        signed_blank_text=request.model.switches.thought_signatures,
+    )
+
+
+def _withholds(block: Block, later: Sequence[Block], turn: AssistantTurn, switches: Switches) -> str | None:
+    if isinstance(block, Thinking) and not (block.text or (block.replay and switches.thought_signatures)):
+        return "it has neither text nor a signature"
+    return None
+
+
+def encode_turns(request: Request, context: Context) -> list[JsonObject]:
+    switches = context.model.switches
+    contents: list[JsonObject] = []
+    for turn in context.turns:
+        if isinstance(turn, UserTurn):
+            contents.append({"role": "user", "parts": [_part(block) for block in turn.blocks]})
+        elif isinstance(turn, AssistantTurn):
+            parts = _model_parts(turn, switches)
+            if contents[-1]["role"] == "model":  # A turn with calls must follow the user.
+                contents[-1]["parts"] += parts
+            else:
+                contents.append({"role": "model", "parts": parts})
+            if turn.answers:
+                contents.append({"role": "user", "parts": [_response(a, switches) for a in turn.answers]})
+    return contents
+
+
+def encode_tool(request: Request, tool: Tool) -> JsonObject:
+    declaration: JsonObject = {"name": tool.name, "description": tool.description}
+    schema, what = object_schema(tool.parameters), f"tools.{tool.name}"
+    if request.model.switches.schema_dialect == "json_schema":
+        declaration["parametersJsonSchema"] = fitted(request, schema, as_json_schema, what)
+    elif (parameters := fitted(request, schema, as_openapi, what)).get("properties"):
+        declaration["parameters"] = parameters
+    return declaration
+
+
+def _part(block: Block) -> JsonObject:
+    if isinstance(block, Text):
+        return {"text": block.text}
+    if isinstance(block, Opaque):
+        return block.data
+    assert isinstance(block, Media)
+    if block.data:
+        return {"inlineData": {"mimeType": block.media_type, "data": base64(block)}}
+    kind = {} if block.media_type == UNKNOWN_TYPE else {"mimeType": block.media_type}
+    return {"fileData": {**kind, "fileUri": block.file_id or block.url}}
+
+
+def _model_parts(turn: AssistantTurn, switches: Switches) -> list[JsonObject]:
+    parts: list[JsonObject] = []
+    calls: list[JsonObject] = []
+    for block in turn.blocks:
+        if isinstance(block, ToolCall):
+            part: JsonObject = {"functionCall": _identified(block, switches, "args", block.arguments)}
+            calls.append(part)
+        elif isinstance(block, Thinking):
+            part = {"text": block.text, "thought": True}
+        else:
+            part = _part(block)
+        replay = block.replay if isinstance(block, Text | Thinking | ToolCall) else None
+        if replay and switches.thought_signatures and _SIGNATURE in replay:
+            part[_SIGNATURE] = replay[_SIGNATURE]
+        parts.append(part)
+    # The server signs only the first of parallel calls, so the others need no placeholder.
+    if calls and switches.thought_signatures and not any(_SIGNATURE in call for call in calls):
+        calls[0][_SIGNATURE] = SIGNATURE_PLACEHOLDER
+    return parts
+
+
+def _identified(call: ToolCall, switches: Switches, field: str, value: JsonObject) -> JsonObject:
+    """What a call and its response both have, and one field more."""
+    ids = switches.function_call_ids
+    if ids == "all" or (ids == "issued" and call.replay and call.replay.get("id")):
+        return {"id": call.id, "name": call.name, field: value}
+    return {"name": call.name, field: value}
+
+
+def _response(answer: Answer, switches: Switches) -> JsonObject:
+    key = "error" if answer.is_error else "output"
+    if (text := only_text(answer.blocks)) is not None:
+        return {"functionResponse": _identified(answer.call, switches, "response", {key: text})}
+    text = "\n".join(block.text for block in answer.blocks if isinstance(block, Text))
+    response = _identified(answer.call, switches, "response", {key: text})
+    if parts := [_part(block) for block in answer.blocks if not isinstance(block, Text)]:
+        response["parts"] = parts
+    return {"functionResponse": response}

@@ -1,0 +1,123 @@
+"""The address and body of a Gemini request, and the rules that any body must obey."""
+
+import re
+from collections.abc import Sequence
+
+from modelwire._context.context import Context
+from modelwire._core.errors import ConfigurationError
+from modelwire._core.options import ReasoningLevel
+from modelwire._core.tools import NativeTool, Tool
+from modelwire._core.value import JsonObject
+from modelwire._protocols import settings
+from modelwire._protocols.gemini.messages import encode_tool, encode_turns
+from modelwire._protocols.gemini.schemas import as_json_schema, as_openapi
+from modelwire._protocols.request import Request
+from modelwire._protocols.schemas import fitted, output_schema
+from modelwire._providers.model import Model
+
+AUTH_HEADER = "x-goog-api-key"
+HISTORY_FIELD = "contents"
+
+_MODEL_ID = re.compile(r"(?:(models|tunedModels)/)?(?!.*\.\.)([\w@-][\w.@-]*)", re.ASCII)
+_BUDGETS: dict[ReasoningLevel, int] = {"off": 0, "minimal": 128, "low": 2048, "medium": 8192, "high": 24576}
+_MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
+_CONFIG = "generationConfig"
+
+
+def path(model: Model) -> str:
+    if not (id := _MODEL_ID.fullmatch(model.id)):
+        raise ConfigurationError(
+            f"the model id {model.id!r} goes in the URL, so it may hold only letters, digits and . _ - @"
+        )
+    return f"{id[1] or 'models'}/{id[2]}:streamGenerateContent?alt=sse"
+
+
+def headers(request: Request) -> dict[str, str]:
+    return {}
+
+
+def reasoning_levels(model: Model) -> Sequence[ReasoningLevel]:
+    return (
+        tuple(_BUDGETS) if model.switches.thinking_mode == "budget" else ("minimal", "low", "medium", "high")
+    )
+
+
+def encode(request: Request, context: Context) -> JsonObject:
+    switches = request.model.switches
+    body: JsonObject = {}
+    if context.instructions:
+        body["systemInstruction"] = {"parts": [{"text": context.instructions}]}
+    functions = [tool for tool in context.tools if isinstance(tool, Tool)]
+    tools = [tool.definition for tool in context.tools if isinstance(tool, NativeTool)]
+    if functions:
+        tools.insert(0, {"functionDeclarations": [encode_tool(request, tool) for tool in functions]})
+    if tools:
+        body["tools"] = tools
+    body["contents"] = encode_turns(request, context)
+    mode, name = settings.tool_choice(request, context)
+    strict = switches.supports_strict_mode and any(tool.strict for tool in functions)
+    if strict and mode in (None, "auto"):
+        body["toolConfig"] = {"functionCallingConfig": {"mode": "VALIDATED"}}
+    elif mode:
+        allowed = {"allowedFunctionNames": [name]} if name else {}
+        body["toolConfig"] = {"functionCallingConfig": {"mode": _MODES[mode], **allowed}}
+    if config := _generation_config(request, context, bool(functions)):
+        body[_CONFIG] = config
+    if request.options.get("cache") == "none" and switches.supports_cache_off:
+        body["cacheControl"] = {"mode": "OFF"}
+    return body
+
+
+def _generation_config(request: Request, context: Context, has_functions: bool) -> JsonObject:
+    switches = request.model.switches
+    config: JsonObject = {}
+    request.set_options(config, max_tokens="maxOutputTokens", temperature="temperature", top_p="topP")
+    if request.options.get("stop_sequences"):
+        config["stopSequences"] = list(request.options["stop_sequences"] or ())
+    if thinking := _thinking(request, context.reasoning):
+        config["thinkingConfig"] = thinking
+        if limit := settings.add_budget_to_limit(request, thinking.get("thinkingBudget", 0)):
+            config["maxOutputTokens"] = limit
+    if (schema := output_schema(request)) is None:
+        return config
+    if has_functions and not switches.schema_with_tools:
+        request.ignore("output_schema", "the model takes no output schema together with function tools")
+        return config
+    openapi = switches.schema_dialect == "openapi"
+    schema = fitted(request, schema, as_openapi if openapi else as_json_schema, "options.output_schema")
+    return {
+        **config,
+        "responseMimeType": "application/json",
+        "responseSchema" if openapi else "responseJsonSchema": schema,
+    }
+
+
+def _thinking(request: Request, level: ReasoningLevel | None) -> JsonObject:
+    thinking: JsonObject = {}
+    if level and (level == "off" or request.model.switches.thinking_mode == "budget"):
+        thinking["thinkingBudget"] = settings.thinking_budget(request, level, _BUDGETS)
+    elif level:
+        thinking["thinkingLevel"] = settings.effort(request, level).upper()
+    display = request.options.get("thinking_display", "summarized" if level else None)
+    if display and level != "off":
+        thinking["includeThoughts"] = display == "summarized"
+    return thinking
+
+
+def conform(request: Request) -> None:
+    model = request.model
+    request.drop("stream", "Gemini streams by its URL, and refuses the field")
+    if model.reasoning_levels is not None and not model.reasoning_levels:
+        request.drop("thinkingConfig", "the model does not reason", _CONFIG)
+    reasoning = None if request.reasoning_level is None else settings.is_on(request.reasoning_level)
+    settings.conform_sampling(request, reasoning, "temperature", "topP", "topK", within=_CONFIG)
+    settings.conform_stop(request, "stopSequences", _CONFIG)
+    settings.conform_limit(request, "maxOutputTokens", _CONFIG)
+    settings.conform_tools(request, "toolConfig")
+    calling = request.section("toolConfig").get("functionCallingConfig")
+    if (
+        isinstance(calling, dict)
+        and calling.get("mode") == "ANY"
+        and not settings.may_force_call(request, reasoning)
+    ):
+        request.change("functionCallingConfig", {"mode": "AUTO"}, settings.NO_FORCED_CALL, "toolConfig")

@@ -1,0 +1,172 @@
+"""A context's turns as input items."""
+
+from collections.abc import Sequence
+
+from modelwire._context.context import AssistantTurn, Context, Dialect, SystemTurn, UserTurn
+from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
+from modelwire._core.media import Image, Media
+from modelwire._core.tools import NativeTool, Tool
+from modelwire._core.value import JsonObject
+from modelwire._protocols.content import PDF, argument_text, data_url, file_name, flagged, only_text
+from modelwire._protocols.request import Request
+from modelwire._protocols.schemas import is_strict, object_schema
+from modelwire._protocols.settings import effort
+from modelwire._providers.switches import Switches
+
+_ID_LENGTH = 64
+_CLIENT_CALLS = (
+    *("apply_patch_call", "computer_call", "custom_tool_call", "local_shell_call", "shell_call"),
+    "mcp_approval_request",
+)
+
+
+def dialect(request: Request) -> Dialect:
+    return Dialect(
+        withholds=_withholds,
+        carries=_carries,
+        result_holds=lambda answer, media: True,
+        tool_changes=frozenset({"add"}),
+        effort_turns=True,
+    )
+
+
+def _withholds(block: Block, later: Sequence[Block], turn: AssistantTurn, switches: Switches) -> str | None:
+    if isinstance(block, Thinking):
+        item = (block.replay or {}).get("item") or {}
+        if not (item.get("encrypted_content") or (switches.plain_reasoning_replay and item.get("content"))):
+            return "it has no encrypted content, and the server keeps none"
+        return None if later else "a reasoning item needs an item after it"
+    assert isinstance(block, Opaque)
+    if block.data.get("type") in _CLIENT_CALLS or (
+        block.data.get("type") == "tool_search_call" and block.data.get("execution") == "client"
+    ):
+        id = block.data.get("call_id") or block.data.get("id")
+        outputs = (other.data for other in later if isinstance(other, Opaque))
+        if not any(id in (output.get("call_id"), output.get("approval_request_id")) for output in outputs):
+            return "it calls a built-in tool that the client would have to answer"
+    return None
+
+
+def _carries(media: Media) -> bool:
+    if isinstance(media, Image):
+        return True
+    # Text goes as text, which every server takes.
+    kind = media.media_type
+    return not kind.startswith(("audio/", "video/")) and (
+        not media.data or kind.startswith((PDF, "application/vnd."))
+    )
+
+
+def encode_turns(request: Request, context: Context) -> list[JsonObject]:
+    items: list[JsonObject] = []
+    for turn in context.turns:
+        if isinstance(turn, UserTurn):
+            items.append({"role": "user", "content": _input(turn.blocks)})
+        elif isinstance(turn, AssistantTurn):
+            items += _assistant(turn, context.model.switches)
+            for answer in turn.answers:
+                output = _input(flagged(answer))
+                items.append({"type": "function_call_output", "call_id": answer.call.id, "output": output})
+        else:
+            items += _system(request, turn)
+    return items
+
+
+def encode_tool(request: Request, tool: Tool | NativeTool) -> JsonObject:
+    if isinstance(tool, NativeTool):
+        return tool.definition
+    parameters = object_schema(tool.parameters)
+    # Leaving `strict` out would mean "strict if the schema allows".
+    strict = tool.strict and request.model.switches.supports_strict_mode
+    return {
+        "type": "function",
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": parameters,
+        "strict": strict and is_strict(request, parameters, f"tools.{tool.name}"),
+    }
+
+
+def _input(blocks: Sequence[Block]) -> str | list[JsonObject]:
+    text = only_text(blocks)
+    return [_part(block) for block in blocks] if text is None else text
+
+
+def _part(block: Block) -> JsonObject:
+    if isinstance(block, Text):
+        return {"type": "input_text", "text": block.text}
+    if isinstance(block, Opaque):
+        return block.data
+    assert isinstance(block, Media)
+    if isinstance(block, Image):
+        source = {"file_id": block.file_id} if block.file_id else {"image_url": block.url or data_url(block)}
+        return {"type": "input_image", **source, "detail": "auto"}
+    if block.data:
+        return {"type": "input_file", "filename": file_name(block), "file_data": data_url(block)}
+    return {
+        "type": "input_file",
+        **({"file_id": block.file_id} if block.file_id else {"file_url": block.url}),
+    }
+
+
+def _assistant(turn: AssistantTurn, switches: Switches) -> list[JsonObject]:
+    items: list[JsonObject] = []
+    for block in turn.blocks:
+        if isinstance(block, Text):
+            _add_text(items, block, turn)
+        elif isinstance(block, ToolCall):
+            items.append(_call(block, turn, switches))
+        elif isinstance(block, Thinking):
+            item = (block.replay or {})["item"]
+            items.append({**item, "summary": item.get("summary") or []})
+        elif isinstance(block, Opaque):
+            items.append(block.data)
+    if switches.calls_last:
+        items.sort(key=lambda item: item.get("type") == "function_call")
+    return items
+
+
+def _item_id(block: Text | ToolCall, turn: AssistantTurn) -> str | None:
+    """The server knows which ids followed which reasoning, and refuses the one without the other."""
+    id = block.replay.get("id") if block.replay and not turn.lost_thinking else None
+    return id if id and len(id) <= _ID_LENGTH else None
+
+
+def _add_text(items: list[JsonObject], block: Text, turn: AssistantTurn) -> None:
+    item: JsonObject = {"type": "message", "role": "assistant", "content": block.text}
+    if replay := block.replay:
+        if id := _item_id(block, turn):
+            part: JsonObject = {"type": "output_text", "text": block.text, "annotations": [*block.citations]}
+            if replay.get("type") == "refusal":
+                part = {"type": "refusal", "refusal": block.text}
+            if items and items[-1].get("id") == id and items[-1].get("role") == "assistant":
+                items[-1] = {**items[-1], "content": [*items[-1]["content"], part]}
+                return
+            item.update(id=id, status=replay.get("status") or "completed", content=[part])
+        if replay.get("phase"):
+            item["phase"] = replay["phase"]
+    items.append(item)
+
+
+def _call(call: ToolCall, turn: AssistantTurn, switches: Switches) -> JsonObject:
+    item = {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": argument_text(call)}
+    if call.replay:
+        if id := _item_id(call, turn):
+            item["id"] = id
+        if call.replay.get("namespace"):
+            item["namespace"] = call.replay["namespace"]
+        if switches.supports_item_status:
+            item["status"] = "completed"
+    return item
+
+
+def _system(request: Request, turn: SystemTurn) -> list[JsonObject]:
+    items: list[JsonObject] = []
+    if turn.tools_added:
+        tools = [encode_tool(request, tool) for tool in turn.tools_added]
+        items.append({"type": "additional_tools", "role": "developer", "tools": tools})
+    if turn.text:
+        items.append({"role": "developer", "content": turn.text})
+    if turn.effort:
+        items.append({"type": "configuration_update", "reasoning": {"effort": effort(request, turn.effort)}})
+    return items

@@ -1,0 +1,96 @@
+"""The address and body of a Responses request, and the rules that any body must obey."""
+
+from collections.abc import Sequence
+
+from modelwire._context.context import Context
+from modelwire._core.options import REASONING_LEVELS, ReasoningLevel
+from modelwire._core.value import JsonObject
+from modelwire._protocols import settings
+from modelwire._protocols.prompt_cache import add_prompt_cache, mark_stable_prefix
+from modelwire._protocols.request import Request
+from modelwire._protocols.responses.messages import encode_tool, encode_turns
+from modelwire._protocols.schemas import json_schema_format
+from modelwire._providers.model import Model
+
+AUTH_HEADER = "authorization"
+HISTORY_FIELD = "input"
+
+_LEAST_OUTPUT = 16
+_MARKED_FIELDS = {"user": "content", "developer": "content", "function_call_output": "output"}
+_MARKED_PARTS = ("input_text", "input_image", "input_file")
+
+
+def path(model: Model) -> str:
+    return "responses"
+
+
+def headers(request: Request) -> dict[str, str]:
+    return {}
+
+
+def reasoning_levels(model: Model) -> Sequence[ReasoningLevel]:
+    return REASONING_LEVELS
+
+
+def encode(request: Request, context: Context) -> JsonObject:
+    body: JsonObject = {"model": request.model.id}
+    items = encode_turns(request, context)
+    if context.instructions and (request.model.switches.instructions_as_message or not items):
+        items.insert(0, {"role": "developer", "content": context.instructions})
+    elif context.instructions:
+        body["instructions"] = context.instructions
+    if context.tools:
+        body["tools"] = [encode_tool(request, tool) for tool in context.tools]
+    body.update(input=items, store=False, stream=True, include=["reasoning.encrypted_content"])
+    mode, name = settings.tool_choice(request, context)
+    if mode:
+        body["tool_choice"] = {"type": "function", "name": name} if name else mode
+    request.set_options(body, max_tokens="max_output_tokens", temperature="temperature", top_p="top_p")
+    if request.options.get("stop_sequences"):
+        body["stop"] = list(request.options["stop_sequences"] or ())
+    if reasoning := _reasoning(request, context.reasoning):
+        body["reasoning"] = reasoning
+    if format := json_schema_format(request):
+        body["text"] = {"format": {"type": "json_schema", **format}}
+    if add_prompt_cache(request, body):
+        mark_stable_prefix(items, _MARKED_FIELDS, _MARKED_PARTS)
+    return body
+
+
+def _reasoning(request: Request, level: ReasoningLevel | None) -> JsonObject:
+    reasoning = {"effort": settings.effort(request, level, off="none")} if level else {}
+    # Without `summary`, no thinking text streams.
+    display = request.options.get("thinking_display", "summarized" if level else None)
+    if display == "summarized" and level != "off":
+        reasoning["summary"] = "auto"
+    return reasoning
+
+
+def conform(request: Request) -> None:
+    body, model = request.body, request.model
+    if model.reasoning_levels is not None and not model.reasoning_levels:
+        request.drop("reasoning", "the model does not reason")
+    effort = request.section("reasoning").get("effort")
+    reasoning = None if effort is None else effort != "none"
+    settings.conform_sampling(request, reasoning, "temperature", "top_p")
+    settings.conform_stop(request, "stop")
+    settings.conform_tools(request, "tool_choice")
+    if body.get("tool_choice", "auto") not in ("auto", "none") and not settings.may_force_call(
+        request, reasoning
+    ):
+        request.change("tool_choice", "auto", settings.NO_FORCED_CALL)
+    settings.conform_limit(request, "max_output_tokens")
+    if isinstance(limit := body.get("max_output_tokens"), int) and limit < _LEAST_OUTPUT:
+        request.change("max_output_tokens", _LEAST_OUTPUT, f"the server takes no limit under {_LEAST_OUTPUT}")
+    # An override of `text`, say for verbosity, replaces the field whole.
+    if (
+        "format" not in request.section("text")
+        and request.section("text")
+        and "output_schema" in request.options
+    ):
+        format = {"type": "json_schema", **(json_schema_format(request) or {})}
+        request.change("format", format, "the output schema is kept beside the override", "text")
+    if model.provider.auth_kind == "chatgpt":
+        from modelwire._protocols.responses.chatgpt import adapt
+
+        adapt(body, request.adjustments)
