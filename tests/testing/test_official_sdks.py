@@ -52,7 +52,9 @@ def assert_the_round_came_back(fake):
     history = fake.requests[1].history
     (turn,) = [message for message in history if isinstance(message, mw.AssistantMessage)]
     results = [message for message in history if isinstance(message, mw.ToolResult)]
-    assert (turn.thinking, turn.text) == (THOUGHT, "Let me look.")
+    # Google's SDK sends a streamed thought back as one part for each chunk.
+    thought = "".join(block.text for block in turn.content if isinstance(block, mw.Thinking))
+    assert (thought, turn.text) == (THOUGHT, "Let me look.")
     assert [call.arguments for call in turn.tool_calls] == CITIES
     assert [result.call_id for result in results] == [call.id for call in turn.tool_calls]
     assert all(forecast(**city) in result.text for city, result in zip(CITIES, results, strict=True))

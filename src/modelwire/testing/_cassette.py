@@ -70,7 +70,7 @@ def _replaying(path: Path) -> Iterator[None]:
     server = Server(player.handle)
 
     def here(provider: Provider) -> Provider:
-        return stand_in(provider, f"{server.url}/{provider.protocol}/{quote(provider.name, safe='')}")
+        return stand_in(provider, f"{server.url}/{provider.protocol}/{quote(provider.name, safe='')}/v1")
 
     try:
         with detoured(provider=here, cassette=None):
