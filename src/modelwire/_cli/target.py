@@ -74,11 +74,11 @@ class Target:
         name, _, model_id = self.name.partition("/")
         if self.is_local:
             return local_model(self.protocol or "chat", model_id=model_id)
-        if not model_id:
-            raise ConfigurationError(
-                f"{name!r} is not provider/model, such as openai/gpt-6.1-sol;"
-                " a bare id needs --protocol and --base-url"
-            )
+        if not model_id or name == "models":
+            from modelwire._providers.presets import resolve_model
+            from modelwire._providers.profiles import load_profiles
+
+            return resolve_model(self.name, load_profiles())  # It knows what was probably meant.
         return self.provider().model(model_id)
 
     @contextmanager

@@ -28,7 +28,11 @@ class DownloadError(SetupError):
 def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
-    folder = Path(os.environ.get("MODELWIRE_CACHE") or user_cache_path("modelwire")).expanduser().absolute()
+    folder = (
+        Path(os.environ.get("MODELWIRE_CACHE") or user_cache_path("modelwire", appauthor=False))
+        .expanduser()
+        .absolute()
+    )
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

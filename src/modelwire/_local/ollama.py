@@ -34,7 +34,7 @@ def serve_ollama() -> Iterator[str]:
 
 def set_up() -> str:
     """Make sure of Ollama and the model, and give the program's path. No finished step is repeated."""
-    if not all(map(find_spec, ("filelock", "huggingface_hub", "rattler"))):
+    if not all(map(find_spec, ("huggingface_hub", "rattler"))):
         raise ConfigurationError.missing_extra("the local model", "local")
     program = _on_path() or install_program("ollama", VERSION, "ollama")
     folder, recipe = model_folder(), _MODELFILE.read_bytes()
