@@ -40,7 +40,10 @@ def prepare(model: Model | str, history: History, **options: Unpack[Options]) ->
     request = build_request(model, history, options)
     redactor = redactor_for(request.model.provider, request.url, request.headers)
     url = redact_url(redactor.content(request.url))
-    body = msgspec.json.decode(redactor.content(request.content.decode()))
+    text = request.content.decode()
+    body = msgspec.json.decode(text)
+    if redactor.content(text) != text:
+        body = redactor.json(body)
     return PreparedRequest(url, redactor.headers(request.headers), body, tuple(request.adjustments))
 
 
@@ -83,8 +86,7 @@ def _is_empty(message: Message) -> bool:
 def _customize(request: Request) -> None:
     """Each override replaces its top-level field whole."""
     model, options = request.model, request.options
-    encoded = request.body
-    body = request.body = dict(encoded)
+    body = request.body
     for layer in (model.provider, model):
         for name in layer.remove_body:
             body.pop(name, None)

@@ -89,7 +89,7 @@ def _default_limit(model: Model) -> int:
 
 
 def _open_container(context: Context) -> str | None:
-    """Code that the server is still running, for a paused turn or a call made from it, needs its container."""
+    """Code that the server still runs, in a paused turn or while it awaits a result, needs its container."""
     turn = next((turn for turn in reversed(context.turns) if isinstance(turn, AssistantTurn)), None)
     if not (turn and turn.own and turn.message.replay and (turn.paused or turn.answers)):
         return None

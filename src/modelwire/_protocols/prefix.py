@@ -1,0 +1,61 @@
+"""Whether one request begins with another, as a prompt cache sees it."""
+
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+from modelwire._core.value import JsonObject
+from modelwire._protocols import load
+
+_HEAD = ("model", "tools", "system", "systemInstruction", "instructions")
+_MARKERS = ("cache_control", "prompt_cache_breakpoint")
+_BLOCK_LISTS = ("content", "output")
+
+
+class Difference(NamedTuple):
+    path: str
+    earlier: Any
+    later: Any
+
+
+def first_difference(protocol: str, earlier: JsonObject, later: JsonObject) -> Difference | None:
+    """None if `later` only adds turns. Cache markers move with every request, so they do not count."""
+    for name in _HEAD:
+        if found := _compare(name, _unmarked(earlier.get(name)), _unmarked(later.get(name))):
+            return found
+    field = load(protocol, "request").HISTORY_FIELD
+    for index, (old, new) in enumerate(zip_longest(earlier[field], later[field][: len(earlier[field])])):
+        if found := _compare(f"{field}[{index}]", _unmarked_turn(old), _unmarked_turn(new)):
+            return found
+    return None
+
+
+def _unmarked(blocks: Any) -> Any:
+    if not isinstance(blocks, list):
+        return blocks
+    return [{k: v for k, v in b.items() if k not in _MARKERS} if isinstance(b, dict) else b for b in blocks]
+
+
+def _unmarked_turn(turn: JsonObject | None) -> JsonObject | None:
+    if turn is None:
+        return None
+    turn = dict(turn)
+    for name in _BLOCK_LISTS:
+        match _unmarked(turn.get(name)):
+            # A string becomes a part in order to take a marker.
+            case [{"type": "text" | "input_text", "text": text, **rest}] if not rest:
+                turn[name] = text
+            case [*blocks]:
+                turn[name] = blocks
+    return turn
+
+
+def _compare(path: str, old: Any, new: Any) -> Difference | None:
+    if old == new:
+        return None
+    if isinstance(old, dict) and isinstance(new, dict):
+        inner = ((f"{path}.{name}", old.get(name), new.get(name)) for name in {**old, **new})
+    elif isinstance(old, list) and isinstance(new, list):
+        inner = ((f"{path}[{index}]", *pair) for index, pair in enumerate(zip_longest(old, new)))
+    else:
+        return Difference(path, old, new)
+    return next(filter(None, (_compare(*item) for item in inner)), Difference(path, old, new))
