@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
     from modelwire._auth.chatgpt import login_chatgpt, logout_chatgpt
-    from modelwire._client.async_client import AsyncClient, AsyncStream
+    from modelwire._client.async_client import AsyncClient
+    from modelwire._client.async_stream import AsyncStream
     from modelwire._client.client import Client, Stream
     from modelwire._client.listing import ModelInfo
     from modelwire._client.prepare import PreparedRequest, prepare
@@ -73,7 +74,7 @@ _HOMES = {
     "login_chatgpt": "_auth.chatgpt",
     "logout_chatgpt": "_auth.chatgpt",
     "AsyncClient": "_client.async_client",
-    "AsyncStream": "_client.async_client",
+    "AsyncStream": "_client.async_stream",
     "Client": "_client.client",
     "Stream": "_client.client",
     "ModelInfo": "_client.listing",

@@ -81,6 +81,8 @@ def _message(body: Any, outer: dict[str, Any], inner: dict[str, Any]) -> str:
             return json.dumps(body, ensure_ascii=False, default=str) if body else ""
         except RecursionError:
             return "an error that is nested too deeply to show"
+    if isinstance(param := inner.get("param"), str) and param not in message:
+        message = f"{message} (parameter {param})"
     # OpenRouter's own message says only that the provider behind it failed.
     upstream = _object(inner.get("metadata")).get("raw")
     return f"{message}: {upstream}" if upstream and isinstance(upstream, str) else message

@@ -11,8 +11,9 @@ CODES = {
     """,
     "auth": """
         api_key_expired api_key_invalid authentication_error invalid_api_key permission_denied
-        permission_error subscription_sharing_invalid_user subscription_sharing_user_not_eligible
-        unauthenticated
+        permission_error unauthenticated chatpass_v2_invalid_authorization_context
+        chatpass_v2_scope_not_authorized subscription_sharing_invalid_user
+        subscription_sharing_route_not_supported subscription_sharing_user_not_eligible
     """,
     "rate_limit": """
         rate_limit_error rate_limit_exceeded rate_limit_reached_error ratelimitreached resource_exhausted
@@ -28,7 +29,9 @@ CODES = {
 QUOTA_ENDINGS = ("spend_limit_reached", "spend_limit_exceeded", "usage_limit_exceeded")
 
 GENERAL_CODES = {
-    "server": "api_error deadline_exceeded internal internal_error internal_server_error server_error timeout_error",
+    "server": """
+        api_error deadline_exceeded internal internal_error internal_server_error server_error timeout_error
+    """,
     "invalid_request": """
         failed_precondition invalid_argument invalid_prompt invalid_request_error model_not_found not_found
         not_found_error previous_response_not_found subscription_sharing_unsupported_capability

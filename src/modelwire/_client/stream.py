@@ -1,0 +1,35 @@
+"""What the sync and the async stream have in common."""
+
+from modelwire._client.exchange import Exchange
+from modelwire._core.adjustments import Adjustment
+from modelwire._core.errors import Fault, ModelError
+from modelwire._core.messages import AssistantMessage
+
+
+class BaseStream:
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange = exchange
+
+    @property
+    def message(self) -> AssistantMessage:
+        """The turn, always safe to append. Until the stream ends it is what has arrived, as `aborted`."""
+        return self._exchange.message
+
+    @property
+    def adjustments(self) -> tuple[Adjustment, ...]:
+        """Where and why the request differs from what the caller wrote."""
+        return self._exchange.adjustments
+
+
+def as_fault(error: Fault | ModelError) -> Fault:
+    """A key function reports its failure as a `ModelError`, which is then treated like the server's."""
+    if isinstance(error, Fault):
+        return error
+    return Fault(
+        error.kind,
+        str(error),
+        status=error.status,
+        code=error.code,
+        retry_after=error.retry_after,
+        retryable=error.retryable,
+    )

@@ -1,0 +1,83 @@
+"""What every transport takes from the environment, and how it reports a network failure."""
+
+import ssl
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from modelwire._core.errors import ConfigurationError, Fault
+
+
+def proxy_for(url: str) -> str | None:
+    """The proxy that `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY` choose for a URL."""
+    target = urlsplit(url)
+    proxies = getproxies()
+    proxy = (proxies.get(target.scheme) or proxies.get("all") or "").strip()
+    if not proxy or proxy_bypass(target.netloc):
+        return None
+    if "://" not in proxy:
+        proxy = f"http://{proxy}"
+    try:
+        address = urlsplit(proxy)
+        # A proxy on another machine cannot reach a server on this one.
+        if _is_loopback(target.hostname) and not _is_loopback(address.hostname):
+            return None
+        usable = address.scheme in ("http", "https") and address.hostname and address.port != 0
+    except ValueError:
+        usable = False
+    if not usable:
+        # Its value may hold a password, so it is not shown.
+        variable = f"{target.scheme if proxies.get(target.scheme) else 'all'}_proxy".upper()
+        raise ConfigurationError(
+            f"{variable} must be an http:// or https:// address, such as http://proxy.example:3128;"
+            " for a SOCKS proxy, pass your own httpx2 client as http_client"
+        )
+    return proxy
+
+
+def _is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ip_address(host or "").is_loopback
+    except ValueError:
+        return False
+
+
+def origin_of(url: str) -> str:
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc}"
+
+
+def tls_context() -> ssl.SSLContext:
+    """Trusts `SSL_CERT_FILE` or `SSL_CERT_DIR`, else the system's authorities. Slow: keep the result."""
+    from httpx2 import create_ssl_context
+
+    try:
+        return create_ssl_context()
+    except OSError as error:
+        raise ConfigurationError(f"SSL_CERT_FILE must name a file of PEM certificates: {error}") from None
+
+
+def connection_fault(error: BaseException, url: str) -> Fault:
+    """The fault for a connection that could not be made or was lost."""
+    origin = origin_of(url)
+    cause: BaseException | None = error
+    for _ in range(10):
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            advice = "If it is signed by your own authority, name that in SSL_CERT_FILE"
+            return Fault("connection", f"the certificate of {origin} is not trusted: {cause}. {advice}")
+        # An unexpected EOF is only a dropped connection, and is worth another try.
+        if type(cause) is ssl.SSLError and cause.reason and "UNEXPECTED_EOF" not in cause.reason:
+            return Fault("connection", f"TLS with {origin} failed: {cause}")
+        if cause is not None:
+            cause = cause.__cause__ or cause.__context__
+    detail = str(error) or type(error).__name__
+    return Fault("connection", f"the connection to {origin} failed: {detail}", retryable=True)
+
+
+def connect_timeout_fault(url: str, seconds: float | None) -> Fault:
+    limit = "in time" if seconds is None else f"within {seconds:g} s"
+    return Fault("timeout", f"no connection to {origin_of(url)} {limit}", code="connect", retryable=True)
+
+
+KEEP_ALIVE = 30.0
+"""How long an idle connection is kept, in seconds: over a tool's run, but under most gateways' limit."""
