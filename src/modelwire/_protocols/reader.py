@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from importlib import import_module
+from typing import Any
 
 import msgspec
 
@@ -163,7 +164,8 @@ class ReplyReader:
             self._apply(text)
 
     def _apply(self, data: bytes) -> None:
-        self._decoder.apply(self._reply.read(data, self._decoder.json.type), data)
+        shape: Any = self._decoder.json.type
+        self._decoder.apply(self._reply.read(data, shape), data)
 
     def _read_rest(self) -> None:
         document = bytes(self._document)

@@ -8,8 +8,7 @@ from modelwire._protocols.parsing import past_limit
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 _HEARTBEATS = (b"ping", b"keepalive", b"heartbeat")
-_ONE_EVENT = re.compile(rb"(?:event: (?! |error|%b).*+\n)?data: (.++)\n\n" % b"|".join(_HEARTBEATS)).fullmatch
-_ONE_CRLF_EVENT = re.compile(rb"data: (.+)\r\n\r\n").fullmatch
+_NAME_LINE = re.compile(rb"(?:event: (?!error|%b)[\w.]+\r?\n)?" % b"|".join(_HEARTBEATS))
 _CR, _LF = b"\r\n"
 
 
@@ -21,7 +20,7 @@ class ErrorEvent(Exception):
 
 
 class EventSplitter:
-    """Splits one body. Beyond the standard, JSON with no `data:` before it is an event: Gemini's errors are."""
+    """Splits one body. JSON with no `data:` before it is an event too, since Gemini's errors come so."""
 
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
@@ -31,15 +30,18 @@ class EventSplitter:
         self._bare = False
         self._after_cr = False
         self._between_events = True
+        self._usual_head = b""
 
     def split(self, chunk: bytes) -> Iterable[bytes]:
         """The data of each event that `chunk` completes."""
         if self._between_events and len(chunk) <= self._max_bytes:
             # A live stream nearly always delivers exactly one event in a chunk.
-            if _CR not in chunk:
-                if match := _ONE_EVENT(chunk):
-                    return (match[1],)
-            elif (match := _ONE_CRLF_EVENT(chunk)) and _CR not in (data := match[1]):
+            head, _, rest = chunk.partition(b"data: ")
+            data, _, tail = rest.partition(b"\n")
+            if tail == b"\r\n":
+                data, tail = data.removesuffix(b"\r"), b"\n"
+            if tail == b"\n" and _CR not in data and (head == self._usual_head or _NAME_LINE.fullmatch(head)):
+                self._usual_head = head
                 return (data,)
         return self._split_lines(chunk)
 

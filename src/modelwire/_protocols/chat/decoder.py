@@ -150,11 +150,10 @@ class Decoder(BaseDecoder):
             raise classify({"error": choice.error})
         if choice == self._final:
             return
-        # Some streams also carry the message so far in each chunk.
-        if choice.message and not reply.drafts and not (choice.delta and choice.delta.content):
-            self._read_delta(choice.message, whole=True)
-        elif choice.delta:
+        if choice.delta:
             self._read_delta(choice.delta)
+        if choice.message and not reply.drafts:  # Some streams also carry the message so far in each chunk.
+            self._read_delta(choice.message, whole=True)
         if choice.finish_reason:
             # A gateway's closing `stop` must not hide that the answer was cut.
             if self._final is None or ENDINGS.get(self._final.finish_reason or "") == "stop":

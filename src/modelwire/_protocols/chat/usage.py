@@ -26,6 +26,8 @@ def read_usage(counts: Any) -> Usage | None:
     surplus = total - prompt - output
     if surplus > 0 and reasoning in (0, surplus):
         output, reasoning = output + surplus, surplus
+    elif surplus == 0 and reasoning > output:
+        reasoning = 0  # OpenRouter estimates this share. The total vouches for the other counts.
     return checked_usage(
         uncached_input_tokens=prompt - read - written,
         cache_read_tokens=read,

@@ -81,7 +81,7 @@ class Decoder(BaseDecoder):
         reply = self.reply
         if not delta or (item := self._item_for(event, kind)).done:
             return
-        add = reply.add_text
+        add: Callable[[Draft, str], None] = reply.add_text
         if kind == "message":
             draft = item.part(event.content_index, refusal=event.type == "response.refusal.delta")
         elif kind == "reasoning":

@@ -95,7 +95,7 @@ class MessageItem(Item):
         parts = [{"text": content}] if isinstance(content, str) else content
         # Some servers number the streamed parts from 1, so they are paired by order.
         streamed = sorted(self._parts)
-        for position, part in enumerate(map(lambda part: msgspec.convert(part, Part), parts)):
+        for position, part in enumerate(msgspec.convert(parts, list[Part])):
             if position == len(streamed):
                 streamed.append(streamed[-1] + 1 if streamed else 0)
             self.finish_part(streamed[position], part)

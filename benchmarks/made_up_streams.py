@@ -1,0 +1,100 @@
+"""Made-up streams with the shape and size of real ones, one event to a chunk, and a clock for reading them."""
+
+import json
+import time
+
+from modelwire._core.limits import Limits
+from modelwire._protocols.reader import ReplyReader
+from modelwire._providers.provider import Provider
+
+
+def _event(fields, end="\n\n"):
+    name = f"event: {fields['type']}\n" if "type" in fields else ""
+    return f"{name}data: {json.dumps(fields, separators=(',', ':'))}{end}".encode()
+
+
+def chat(pieces, *, call):
+    def chunk(delta, finish=None):
+        choice = {"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}
+        head = {"id": "chatcmpl-" + "x" * 29, "object": "chat.completion.chunk", "created": 1790000000}
+        return _event({**head, "model": "model-2026-01-01", "choices": [choice], "usage": None})
+
+    if not call:
+        return [*(chunk({"content": piece}) for piece in pieces), chunk({}, "stop"), b"data: [DONE]\n\n"]
+    return [
+        chunk({"tool_calls": [{"index": 0, "id": "call_1", "function": {"name": "write"}}]}),
+        *(chunk({"tool_calls": [{"index": 0, "function": {"arguments": piece}}]}) for piece in pieces),
+        chunk({}, "tool_calls"),
+        b"data: [DONE]\n\n",
+    ]
+
+
+def anthropic(pieces, *, call):
+    block = {"type": "tool_use", "id": "toolu_1", "name": "write", "input": {}} if call else {"type": "text"}
+    kind, key = ("input_json_delta", "partial_json") if call else ("text_delta", "text")
+    events = [
+        {"type": "message_start", "message": {"id": "msg_1", "usage": {"input_tokens": 9}}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        *(
+            {"type": "content_block_delta", "index": 0, "delta": {"type": kind, key: piece}}
+            for piece in pieces
+        ),
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 9}},
+        {"type": "message_stop"},
+    ]
+    return [_event(event) for event in events]
+
+
+def responses(pieces, *, call):
+    where = {"item_id": "item_" + "0" * 48, "output_index": 0}
+    if call:
+        item = {"type": "function_call", "id": where["item_id"], "call_id": "call_1", "name": "write"}
+        done = {**item, "arguments": "".join(pieces)}
+        delta = {"type": "response.function_call_arguments.delta", **where}
+    else:
+        item = {"type": "message", "id": where["item_id"]}
+        done = {**item, "content": [{"type": "output_text", "text": "".join(pieces)}]}
+        delta = {"type": "response.output_text.delta", **where, "content_index": 0, "logprobs": []}
+    events = [
+        {"type": "response.output_item.added", "output_index": 0, "item": item},
+        *({**delta, "delta": piece, "sequence_number": number} for number, piece in enumerate(pieces)),
+        {"type": "response.output_item.done", "output_index": 0, "item": done},
+        {"type": "response.completed", "response": {"status": "completed", "output": [done]}},
+    ]
+    return [_event(event) for event in events]
+
+
+def gemini(pieces, *, call):
+    def chunk(part, **more):
+        candidate = {"content": {"parts": [part], "role": "model"}, "index": 0, **more}
+        usage = {"promptTokenCount": 9, "candidatesTokenCount": 9, "totalTokenCount": 18}
+        head = {"modelVersion": "model", "responseId": "x" * 23}
+        return _event({"candidates": [candidate], "usageMetadata": usage, **head}, "\r\n\r\n")
+
+    if not call:
+        return [*(chunk({"text": piece}) for piece in pieces), chunk({"text": ""}, finishReason="STOP")]
+    values = ([{"jsonPath": "$.content", "stringValue": piece}] for piece in pieces)
+    return [
+        chunk({"functionCall": {"name": "write", "willContinue": True}}),
+        *(chunk({"functionCall": {"partialArgs": value, "willContinue": True}}) for value in values),
+        chunk({"functionCall": {}}, finishReason="STOP"),
+    ]
+
+
+STREAMS = {"responses": responses, "chat": chat, "anthropic": anthropic, "gemini": gemini}
+
+
+def time_reading(protocol, chunks, repeats):
+    """The least CPU time, in seconds, that it took to turn the chunks into events, and the message."""
+    model = Provider("bench", protocol=protocol, base_url="http://127.0.0.1/v1").model("model")
+    times = []
+    for _ in range(repeats):
+        reader = ReplyReader(model, content_type="text/event-stream", limits=Limits())
+        start = time.process_time()
+        for chunk in chunks:
+            reader.feed(chunk)
+            reader.events.clear()
+        message = reader.end()
+        times.append(time.process_time() - start)
+    return min(times), message

@@ -1,0 +1,13 @@
+"""The cost of one text delta from bytes to event, with no I/O: python benchmarks/text_delta.py"""
+
+from made_up_streams import STREAMS, time_reading
+
+DELTAS = 20_000
+
+if __name__ == "__main__":
+    print(f"CPU time for each of {DELTAS:,} text deltas, one to a chunk, best of 15")
+    for protocol, stream in STREAMS.items():
+        chunks = stream([" word"] * DELTAS, call=False)
+        best, message = time_reading(protocol, chunks, repeats=15)
+        assert message.text == " word" * DELTAS
+        print(f"{protocol:<10} {best / DELTAS * 1e6:5.2f} µs  ({len(chunks[DELTAS // 2])} bytes an event)")

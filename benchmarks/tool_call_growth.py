@@ -1,0 +1,26 @@
+"""Shows that a call costs time in proportion to its size: python benchmarks/tool_call_growth.py"""
+
+import json
+
+from made_up_streams import STREAMS, time_reading
+
+FRAGMENT = 20
+
+
+def seconds(protocol, size):
+    text = json.dumps({"content": "x" * (size - len('{"content": ""}'))})
+    pieces = [text[start : start + FRAGMENT] for start in range(0, size, FRAGMENT)]
+    best, message = time_reading(protocol, STREAMS[protocol](pieces, call=True), repeats=7)
+    # Gemini streams values and not JSON text, so there the whole text is the value.
+    assert message.tool_calls[0].arguments == (
+        {"content": text} if protocol == "gemini" else json.loads(text)
+    )
+    return best
+
+
+if __name__ == "__main__":
+    print(f"CPU time to read one call in {FRAGMENT}-byte fragments, best of 7")
+    print(f"{'protocol':<10} {'100 KB':>10} {'1 MB':>10} {'ratio':>6}")
+    for protocol in STREAMS:
+        small, large = seconds(protocol, 100_000), seconds(protocol, 1_000_000)
+        print(f"{protocol:<10} {small * 1000:>7.1f} ms {large * 1000:>7.1f} ms {large / small:>6.1f}")

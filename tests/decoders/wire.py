@@ -1,0 +1,177 @@
+"""Short ways to write each protocol's events, and one varied reply in each."""
+
+from tests.decoders.reading import sse
+
+DONE = "[DONE]"
+
+
+def chunk(finish=None, **delta):
+    return {"id": "r1", "model": "m-1", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+
+
+def fragment(arguments="", name=None, finish=None, **fields):
+    return chunk(finish, tool_calls=[{"function": {"name": name, "arguments": arguments}, **fields}])
+
+
+def message_start(**usage):
+    return {"type": "message_start", "message": {"id": "r1", "model": "m-1", "content": [], "usage": usage}}
+
+
+def block(index, start, *deltas, stop=True):
+    return [
+        {"type": "content_block_start", "index": index, "content_block": start},
+        *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
+        *([{"type": "content_block_stop", "index": index}] if stop else []),
+    ]
+
+
+def text_block(index, *pieces):
+    return block(index, {"type": "text", "text": ""}, *({"type": "text_delta", "text": p} for p in pieces))
+
+
+def tool_block(index, *pieces, id="c1", stop=True):
+    start = {"type": "tool_use", "id": id, "name": "write", "input": {}}
+    return block(index, start, *({"type": "input_json_delta", "partial_json": p} for p in pieces), stop=stop)
+
+
+def message_end(reason, **usage):
+    return [
+        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+def event(name, index=0, **fields):
+    return {"type": f"response.{name}", "output_index": index, **fields}
+
+
+def terminal(*output, status="completed", **fields):
+    response = {"id": "r1", "model": "m-1", "status": status, "output": list(output), **fields}
+    return {"type": f"response.{status}", "response": response}
+
+
+def message_item(text, id="msg_1", **fields):
+    content = [{"type": "output_text", "text": text}] if text else []
+    return {"type": "message", "id": id, "content": content, **fields}
+
+
+def call_item(arguments, call_id="c1", **fields):
+    item = {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id, "name": "write"}
+    return {**item, "arguments": arguments, **fields}
+
+
+def candidate(*parts, finish=None, **fields):
+    whole = {"candidates": [{"content": {"parts": list(parts)}, "finishReason": finish, **fields}]}
+    usage = {"usageMetadata": {"promptTokenCount": 5, "candidatesTokenCount": 2}} if finish else {}
+    return {"responseId": "r1", "modelVersion": "m-1", **whole, **usage}
+
+
+def text_events(protocol, *pieces):
+    """A reply that is the given pieces of text."""
+    return {
+        "chat": [*(chunk(content=piece) for piece in pieces), chunk("stop"), DONE],
+        "anthropic": [message_start(), *text_block(0, *pieces), *message_end("end_turn")],
+        "responses": [*(event("output_text.delta", delta=piece) for piece in pieces), terminal()],
+        "gemini": [*(candidate({"text": piece}) for piece in pieces), candidate(finish="STOP")],
+    }[protocol]
+
+
+def call_events(protocol, *pieces, cut=False):
+    """A reply that is one call, on the protocols that stream argument text."""
+    ending = {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}} if cut else {}
+    return {
+        "chat": [
+            fragment(name="write", index=0, id="c1"),
+            *(fragment(piece, index=0) for piece in pieces),
+            chunk("length" if cut else "tool_calls"),
+            DONE,
+        ],
+        "anthropic": [
+            message_start(),
+            *tool_block(0, *pieces),
+            *message_end("max_tokens" if cut else "tool_use"),
+        ],
+        "responses": [
+            event("output_item.added", item=call_item("")),
+            *(event("function_call_arguments.delta", delta=piece) for piece in pieces),
+            event("output_item.done", item=call_item("".join(pieces))),
+            terminal(**ending),
+        ],
+    }[protocol]
+
+
+_PIECES = ('{"path": "é.txt"', ', "lines": [1', "2]}")
+_SUMMARY = {"type": "reasoning", "id": "rs_1", "summary": [{"text": "Plan"}], "encrypted_content": "sig"}
+
+VARIED = {
+    "chat": [
+        chunk(reasoning="Plan", reasoning_details=[{"type": "reasoning.text", "text": "Plan", "index": 0}]),
+        chunk(content="Café \ud83d", annotations=[{"type": "url_citation"}]),
+        chunk(content="\ude80"),
+        fragment(name="write", index=0, id="c1"),
+        *(fragment(piece, index=0) for piece in _PIECES),
+        fragment(name="write", index=1, id="c2"),
+        fragment('{"a": 1}', index=1),
+        {**chunk("tool_calls"), "usage": {"prompt_tokens": 5, "completion_tokens": 2}},
+    ],
+    "anthropic": [
+        message_start(input_tokens=5),
+        *block(
+            0,
+            {"type": "thinking"},
+            {"type": "thinking_delta", "thinking": "Plan"},
+            {"type": "signature_delta", "signature": "sig"},
+        ),
+        *text_block(1, "Café \ud83d", "\ude80"),
+        *block(
+            2, {"type": "server_tool_use", "id": "s1"}, {"type": "input_json_delta", "partial_json": "{}"}
+        ),
+        *tool_block(3, *_PIECES),
+        *tool_block(4, "", '{"a": 1}', id="c2"),
+        *message_end("tool_use", output_tokens=2),
+    ],
+    "responses": [
+        {"type": "response.created", "response": {"id": "r1"}},
+        event("output_item.added", item={"type": "reasoning", "id": "rs_1"}),
+        event("reasoning_summary_text.delta", delta="Plan", summary_index=0),
+        event("output_item.done", item=_SUMMARY),
+        event("output_item.added", 1, item=message_item("")),
+        event("output_text.delta", 1, delta="Café \ud83d"),
+        event("output_text.delta", 1, delta="\ude80"),
+        event("output_text.annotation.added", 1, annotation={"type": "url_citation"}),
+        event("output_text.done", 1, text="Café 🚀"),
+        event("output_item.done", 1, item=message_item("Café 🚀")),
+        event("output_item.added", 2, item=call_item("")),
+        *(event("function_call_arguments.delta", 2, delta=piece) for piece in _PIECES),
+        event("function_call_arguments.done", 2, arguments="".join(_PIECES)),
+        event("output_item.done", 2, item=call_item("".join(_PIECES))),
+        event("output_item.added", 3, item=call_item("", "c2")),
+        event("output_item.done", 4, item={"type": "web_search_call", "id": "ws_1"}),
+        terminal(_SUMMARY, call_item('{"a": 1}', "c2"), usage={"input_tokens": 5, "output_tokens": 2}),
+    ],
+    "gemini": [
+        candidate({"text": "Plan", "thought": True}),
+        candidate({"text": "Café \ud83d"}, groundingMetadata={"groundingChunks": [{"web": {}}]}),
+        candidate({"text": "\ude80"}, {"executableCode": {"code": "1"}}, finish="STOP"),
+        candidate({"functionCall": {"name": "write", "willContinue": True}, "thoughtSignature": "sig"}),
+        *(
+            candidate({"functionCall": {"partialArgs": [value], "willContinue": True}})
+            for value in (
+                {"jsonPath": "$.path", "stringValue": "é."},
+                {"jsonPath": "$.path", "stringValue": "txt"},
+                {"jsonPath": "$.lines[0]", "numberValue": 12},
+            )
+        ),
+        candidate({"functionCall": {}}),
+        candidate({"functionCall": {"id": "c2", "name": "write", "args": {"a": 1}}}),
+        candidate({"text": ""}, finish="STOP"),
+    ],
+}
+"""Each ends in its finish signal, and holds thinking, text and two calls."""
+
+VARIED_ARGUMENTS = [{"path": "é.txt", "lines": [12]}, {"a": 1}]
+
+
+def varied(protocol):
+    """The varied reply's bytes, with its accents as raw UTF-8 so that a split can fall inside one."""
+    return sse(*VARIED[protocol]).replace(b"Caf\\u00e9", "Café".encode())
