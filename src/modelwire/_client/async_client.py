@@ -8,7 +8,8 @@ from modelwire._client.async_stream import AsyncStream
 from modelwire._client.errands import Listing, reply_errand
 from modelwire._client.exchange import Errand, Exchange
 from modelwire._client.settings import ClientSettings, Settings, check_settings
-from modelwire._core.errors import ConfigurationError
+from modelwire._client.websocket import Sockets
+from modelwire._core.errors import ConfigurationError, ModelError
 from modelwire._core.messages import AssistantMessage, History
 from modelwire._core.options import Options
 from modelwire._providers.model import Model
@@ -56,7 +57,7 @@ class AsyncClient:
         self._settings = check_settings(settings)
         self._transport_name = transport
         self._http_client = http_client
-        self._websocket = websocket
+        self._sockets = Sockets(websocket, http_client, self._settings)
         self._by_loop: dict[asyncio.AbstractEventLoop, _Resources] = {}
 
     async def __aenter__(self) -> Self:
@@ -75,6 +76,20 @@ class AsyncClient:
         """The model's next turn, whole. A failure raises a `ModelError`."""
         return await _drain(self.stream(model, history, **options))
 
+    async def warm_up(self, model: Model | str, history: History, **options: Unpack[Options]) -> bool:
+        """Have the server take in a request over the WebSocket ahead of its turn. False if it did not."""
+        if (plan := self._sockets.warm_up(model, history, options)) is None:
+            return False
+        try:
+            return (await _drain(self._start(*plan))).stop_reason == "stop"
+        except ModelError:
+            return False
+
+    @property
+    def websocket_counts(self) -> dict[str, int]:
+        """The requests so far that went `full` or `incremental` on a socket, or over HTTP as a `fallback`."""
+        return dict(self._sockets.counts)
+
     async def models(self, provider: Provider | str) -> "list[ModelInfo]":
         """The models that a provider offers now."""
         listing = Listing(provider, self._settings.limits)
@@ -92,9 +107,9 @@ class AsyncClient:
         if held.auditor is not None:
             await asyncio.to_thread(held.auditor.close)
 
-    def _start(self, errand: Errand) -> AsyncStream:
+    def _start(self, errand: Errand, settings: Settings | None = None) -> AsyncStream:
         held = self._resources()
-        exchange = Exchange(errand, self._settings, held.auditor)
+        exchange = Exchange(errand, settings or self._settings, held.auditor)
         stream = AsyncStream(exchange, held.transport.line, asyncio.get_running_loop())
         held.streams.add(stream)
         return stream
@@ -113,10 +128,10 @@ class AsyncClient:
         if self._transport_name == "aiohttp":
             from modelwire._transport.aiohttp_async import AiohttpTransport
 
-            return AiohttpTransport()
+            return self._sockets.wrap(AiohttpTransport(), "aio")
         from modelwire._transport.httpx_async import AsyncHttpxTransport
 
-        return AsyncHttpxTransport(self._http_client)
+        return self._sockets.wrap(AsyncHttpxTransport(self._http_client), "aio")
 
 
 async def _drain(stream: AsyncStream) -> AssistantMessage:

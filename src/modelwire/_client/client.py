@@ -12,6 +12,7 @@ from modelwire._client.exchange import READ, Errand, Exchange, Sleep, Step
 from modelwire._client.settings import ClientSettings, Settings, check_settings
 from modelwire._client.stream import BaseStream, as_fault
 from modelwire._client.watchdog import Watchdog
+from modelwire._client.websocket import Sockets
 from modelwire._core.errors import ConfigurationError, Fault, ModelError
 from modelwire._core.events import Event, TextDelta
 from modelwire._core.messages import AssistantMessage, History
@@ -159,7 +160,7 @@ class Client:
                 raise ConfigurationError("the http_client of a Client must be an httpx2.Client")
         self._settings = check_settings(settings)
         self._http_client = http_client
-        self._websocket = websocket
+        self._sockets = Sockets(websocket, http_client, self._settings)
         self._by_process: dict[int, _Resources] = {}
 
     def __enter__(self) -> Self:
@@ -175,6 +176,20 @@ class Client:
     def complete(self, model: Model | str, history: History, **options: Unpack[Options]) -> AssistantMessage:
         """The model's next turn, whole. A failure raises a `ModelError`."""
         return _drain(self.stream(model, history, **options))
+
+    def warm_up(self, model: Model | str, history: History, **options: Unpack[Options]) -> bool:
+        """Have the server take in a request over the WebSocket ahead of its turn. False if it did not."""
+        if (plan := self._sockets.warm_up(model, history, options)) is None:
+            return False
+        try:
+            return (_drain(self._start(*plan))).stop_reason == "stop"
+        except ModelError:
+            return False
+
+    @property
+    def websocket_counts(self) -> dict[str, int]:
+        """The requests so far that went `full` or `incremental` on a socket, or over HTTP as a `fallback`."""
+        return dict(self._sockets.counts)
 
     def models(self, provider: Provider | str) -> "list[ModelInfo]":
         """The models that a provider offers now."""
@@ -194,9 +209,9 @@ class Client:
         if held.auditor is not None:
             held.auditor.close()
 
-    def _start(self, errand: Errand) -> Stream:
+    def _start(self, errand: Errand, settings: Settings | None = None) -> Stream:
         held = self._resources()
-        stream = Stream(Exchange(errand, self._settings, held.auditor), held.transport.line)
+        stream = Stream(Exchange(errand, settings or self._settings, held.auditor), held.transport.line)
         streams, key = held.streams, id(stream)
         streams[key] = weakref.ref(stream, lambda _: streams.pop(key, None))
         return stream
@@ -211,7 +226,7 @@ class Client:
     def _new_transport(self) -> Transport:
         from modelwire._transport.httpx_sync import HttpxTransport
 
-        return HttpxTransport(self._http_client)
+        return self._sockets.wrap(HttpxTransport(self._http_client), "sync")
 
 
 def _drain(stream: Stream) -> AssistantMessage:
