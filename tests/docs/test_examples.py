@@ -77,7 +77,7 @@ def run_page(tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("page", filter(python_blocks, PAGES), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*filter(python_blocks, PAGES)], ids=lambda page: page.stem)
 def test_the_examples_of_a_page_run(page, run_page):
     run_page(page)
 

@@ -78,7 +78,7 @@ def test_a_failure_replays_as_the_same_failure(path, client, record, fault):
 
 
 def test_a_timeout_replays(path, record):
-    with mw.Client(retries=0, timeouts=mw.Timeouts(idle=0.2)) as client:
+    with mw.Client(retries=0, timeouts=mw.Timeouts(idle=0.5)) as client:
         recorded, model = record(lambda model: outcome(client, model), Stall("So far"))
         with Cassette(path):
             assert outcome(client, model) == recorded

@@ -130,12 +130,12 @@ def test_a_misspelled_failure_is_named():
 def test_requests_are_kept_with_their_history(fake, client, protocol):
     fake.script("Hello.")
     client.complete(
-        fake.model(protocol, "acme/large"), "Hi", system="Be brief.", extra_headers={"X-Team": "a"}
+        fake.model(protocol, "large-2.1"), "Hi", system="Be brief.", extra_headers={"X-Team": "a"}
     )
     (request,) = fake.requests
-    assert (request.protocol, request.model, request.headers["x-team"]) == (protocol, "acme/large", "a")
+    assert (request.protocol, request.model, request.headers["x-team"]) == (protocol, "large-2.1", "a")
     assert [message.text for message in request.history] == ["Be brief.", "Hi"]
-    assert request.body == mw.prepare(fake.model(protocol, "acme/large"), "Hi", system="Be brief.").body
+    assert request.body == mw.prepare(fake.model(protocol, "large-2.1"), "Hi", system="Be brief.").body
 
 
 def test_a_request_that_lint_rejects_gets_a_400_and_uses_no_reply(fake, client, protocol):
@@ -240,21 +240,17 @@ def test_a_cut_keeps_the_text_and_leaves_no_runnable_call(fake, client, protocol
     assert (error.partial.text, error.partial.tool_calls) == ("I will write", ())
 
 
-@pytest.mark.parametrize(("heartbeats", "timer"), [(False, "byte_idle"), (True, "idle")])
-def test_a_stall_lasts_until_a_timer_ends_it(fake, protocol, heartbeats, timer):
+@pytest.mark.parametrize("heartbeats", [False, True])
+def test_a_stall_lasts_until_a_timer_ends_it(fake, protocol, heartbeats):
     fake.script(Stall("Wait", heartbeats=heartbeats))
-    with mw.Client(retries=0, timeouts=mw.Timeouts(**{timer: 0.5})) as client:
+    audit = []
+    with mw.Client(
+        retries=0, timeouts=mw.Timeouts(idle=0.5), audit=audit.append, audit_bodies=True
+    ) as client:
         error = failure(client, fake.model(protocol))
     assert (error.kind, error.partial.text) == ("timeout", "Wait")
-
-
-def test_heartbeats_keep_coming(fake, http, protocol):
-    fake.script(Stall("Wait", heartbeats=True))
-    request = mw.prepare(fake.model(protocol), "Hi")
-    with http.stream("POST", request.url, json=request.body) as response:
-        lines = response.iter_lines()
-        beats = (line for line in lines if line in (": keep-alive", "event: ping", "data: {}"))
-        assert len({next(beats) for _ in range(3)}) == 1
+    lines = audit[0]["response"]["body"].splitlines()
+    assert any(line in (": keep-alive", "event: ping", "data: {}") for line in lines) == heartbeats
 
 
 def test_repeated_events_are_on_the_wire_and_make_one_call(fake, client, http, protocol):

@@ -105,13 +105,13 @@ class _Player:
 async def _play(http: web.Request, recording: Recording) -> web.StreamResponse:
     response = web.StreamResponse()
     with suppress(ConnectionError):  # A client may leave at any time.
-        if reply := recording.reply:
-            response.set_status(reply.status)
-            response.headers.update(
-                {k: v for k, v in reply.headers.items() if k.lower() not in _TRANSFER_HEADERS}
-            )
+        if recorded := recording.response:
+            response.set_status(recorded["status"])
+            response.headers.update(recorded["headers"])
+            for name in _TRANSFER_HEADERS:
+                response.headers.popall(name, None)
             await response.prepare(http)
-            await response.write(reply.body.encode())
+            await response.write((recorded.get("body") or "").encode())
         if recording.ending == "hold":
             await asyncio.Event().wait()
         if recording.ending == "drop":

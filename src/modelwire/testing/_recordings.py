@@ -8,13 +8,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 from urllib.parse import unquote, urlsplit
 
-import msgspec
-
-from modelwire._core.documents import json_documents
 from modelwire._core.errors import FormatError
 from modelwire._core.redaction import REDACTED
 from modelwire._core.value import JsonObject
-from modelwire._transport.audit import check_record
+from modelwire._transport.audit import read_records
 
 # A session id is often random, and changes no reply.
 _SESSION_FIELDS = ("prompt_cache_key",)
@@ -37,40 +34,16 @@ class Question(NamedTuple):
         return cls(provider, protocol, endpoint, kept)
 
 
-class _Request(msgspec.Struct):
-    url: str
-    body: JsonObject | None = None
-
-
-class _Reply(msgspec.Struct):
-    status: int
-    headers: dict[str, str]
-    body: str = ""
-
-
-class _Outcome(msgspec.Struct):
-    end: str
-    error: JsonObject | None = None
-
-
-class _Record(msgspec.Struct):
-    provider: str
-    protocol: str
-    request: _Request
-    response: _Reply | None
-    outcome: _Outcome
-
-
 @dataclass(frozen=True)
 class Recording:
     question: Question
-    reply: _Reply | None
+    response: JsonObject | None
     ending: Literal["end", "drop", "hold"]
     """What the connection does after the reply, so that the client meets the same outcome."""
 
     @property
     def was_accepted(self) -> bool:
-        return self.reply is not None and self.reply.status < 300
+        return self.response is not None and self.response["status"] < 300
 
     def answers(self, question: Question) -> bool:
         return _fits(list(self.question), list(question))
@@ -91,28 +64,19 @@ def _fits(recorded: Any, sent: Any) -> bool:
 
 
 def read_recordings(path: Path) -> list[Recording]:
-    recordings = []
-    for line, document in json_documents(path.read_bytes()):
-        try:
-            recordings.append(_recording(document))
-        except (FormatError, msgspec.ValidationError) as error:
-            raise FormatError(f"line {line}: {error}") from None
-    return recordings
+    return [_recording(record) for record in read_records(path.read_bytes())]
 
 
-def _recording(document: Any) -> Recording:
-    check_record(document)
-    if document.get("masked"):
+def _recording(record: JsonObject) -> Recording:
+    if record["masked"]:
         raise FormatError("this audit's text is masked; only one kept with audit_bodies=True can be replayed")
-    record = msgspec.convert(document, _Record)
-    endpoint = unquote(urlsplit(record.request.url).path.rpartition("/")[2])
-    question = Question.of(record.provider, record.protocol, endpoint, record.request.body)
-    kind = (record.outcome.error or {}).get("kind")
-    if record.outcome.end == "aborted" or kind == "timeout":
-        return Recording(question, record.response, "hold")
-    return Recording(
-        question, record.response, "drop" if kind == "connection" or not record.response else "end"
-    )
+    request, response, outcome = record["request"], record["response"], record["outcome"]
+    endpoint = unquote(urlsplit(request["url"]).path.rpartition("/")[2])
+    question = Question.of(record["provider"], record["protocol"], endpoint, request["body"])
+    kind = (outcome["error"] or {}).get("kind")
+    if outcome["end"] == "aborted" or kind == "timeout":
+        return Recording(question, response, "hold")
+    return Recording(question, response, "drop" if kind == "connection" or not response else "end")
 
 
 def describe_mismatch(sent: Question, recorded: list[Question]) -> str:

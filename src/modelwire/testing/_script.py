@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal, NamedTuple, Union
+from typing import Literal, NamedTuple
 
 from modelwire._core.blocks import Content
 from modelwire._core.errors import ConfigurationError
@@ -73,7 +73,8 @@ class Fail:
             raise ConfigurationError.unknown("kind of failure", self.kind, FAILURES)
 
 
-Reply = Union[Output, Cut, Stall, Repeat, Fail, Callable[[list[Message]], "Reply"]]  # noqa: UP007
+_Fixed = Output | Cut | Stall | Repeat | Fail
+Reply = _Fixed | Callable[[list[Message]], _Fixed]
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,9 @@ def _step(reply: object) -> Step:
     if message.stop_reason == "aborted":
         return Step(message, Cut())
     if message.stop_reason == "error":
-        return Step(message, Fail("server", message.error and message.error.message, partial=message))
+        return Step(
+            message, Fail("server", message.error.message if message.error else None, partial=message)
+        )
     return Step(message)
 
 

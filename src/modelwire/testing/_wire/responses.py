@@ -31,7 +31,7 @@ def events(turn: Turn) -> Iterator[bytes]:
         return named(f"response.{name}", sequence_number=next(sequence), **fields)
 
     final = whole(turn)
-    opening = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    opening: JsonObject = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
     yield event("created", response={**final, **opening})
     for index, block, closes in turn.numbered():
         item = final["output"][index]
@@ -77,7 +77,9 @@ def whole(turn: Turn) -> JsonObject:
 
 def error_event(body: JsonObject, sent: int) -> bytes:
     failure = body["error"]
-    return named("error", sequence_number=sent, code=failure["code"], message=failure["message"], param=None)
+    # An event has no error type, so only a code that says so marks the request as the cause.
+    code = "invalid_prompt" if failure["code"] == "invalid_value" else failure["code"]
+    return named("error", sequence_number=sent, code=code, message=failure["message"], param=None)
 
 
 def signatures(model: str, body: JsonObject) -> Iterator[Signature]:
