@@ -7,6 +7,7 @@ from modelwire._context.current import current_messages
 from modelwire._conversation.drivers import Driver, Question
 from modelwire._conversation.journal import Journal
 from modelwire._conversation.progress import last_turn, unanswered_calls
+from modelwire._conversation.spending import total_usage
 from modelwire._core.blocks import Block, Text, ToolCall
 from modelwire._core.errors import ContextOverflowError, OutputError
 from modelwire._core.media import Media
@@ -20,6 +21,7 @@ from modelwire._core.messages import (
 )
 from modelwire._core.options import Options
 from modelwire._core.unicode import encode_json
+from modelwire._core.usage import Usage
 from modelwire._providers.model import Model
 
 # The model gets a transcript, not the messages: it can be cut anywhere, and offers no tool to call.
@@ -45,8 +47,9 @@ async def compact(journal: Journal, model: Model, keep: int, options: Options) -
     text = _transcript(history, cut)
     if not text:
         return None
-    summary = await _summarize(journal.driver, model, text, options)
-    compaction = Compaction(summary, keep=len(await journal.history()) - cut)  # The host may have appended.
+    summary, usage = await _summarize(journal.driver, model, text, options)
+    keep = len(await journal.history()) - cut  # The host may have appended meanwhile.
+    compaction = Compaction(summary, keep=keep, origin=model.origin, usage=usage)
     await journal.append(compaction)
     await journal.tell(compaction)
     return compaction
@@ -95,10 +98,11 @@ def _transcript(history: Sequence[Message], cut: int) -> str:
     return "\n\n".join(entries)
 
 
-async def _summarize(driver: Driver, model: Model, text: str, options: Options) -> str:
+async def _summarize(driver: Driver, model: Model, text: str, options: Options) -> tuple[str, Usage | None]:
     """A transcript that the model cannot take at once goes in pieces, each after the summary so far."""
     size = model.context_window * _CHARACTERS_PER_TOKEN if model.context_window else len(text)
     summary = ""
+    usages = []
     while text:
         piece = text[:size]
         earlier = f"Summary of what came before: {summary}\n\n" if summary else ""
@@ -110,7 +114,8 @@ async def _summarize(driver: Driver, model: Model, text: str, options: Options) 
                 raise
         else:
             summary, text = whole_text(reply, "summary"), text[len(piece) :]
-    return summary
+            usages.append(reply.usage)
+    return summary, total_usage(usages)
 
 
 def whole_text(reply: AssistantMessage, what: str) -> str:

@@ -9,11 +9,11 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
-from modelwire._core.errors import FormatError, StorageError
+from modelwire._core.errors import StorageError
 from modelwire._core.history import dumps, loads
-from modelwire._core.messages import Message
+from modelwire._core.messages import Message, UserMessage
 
 APPLICATION_ID = int.from_bytes(b"mwir")
 SCHEMA_VERSION = 1
@@ -34,6 +34,9 @@ _SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {SCHEMA_VERSION}",
 )
+_ENTRIES = """SELECT id, length, updated, (
+    SELECT record FROM messages WHERE conversation = key AND record LIKE '{"version":_,"type":"user"%'
+    ORDER BY position LIMIT 1) FROM conversations ORDER BY updated DESC, key DESC"""
 _SETTINGS = ("foreign_keys = ON", "synchronous = EXTRA", "fullfsync = ON", "secure_delete = ON")
 
 
@@ -48,6 +51,7 @@ class Entry(NamedTuple):
     id: str
     length: int
     updated: float
+    opening: UserMessage | None
 
 
 class Store:
@@ -81,10 +85,10 @@ class Store:
         if not os.path.exists(path):
             return []
         with closing(cls(path)) as store, store._transaction("read"):
-            rows = store._query(
-                "SELECT id, length, updated FROM conversations ORDER BY updated DESC, key DESC"
-            )
-        return [Entry(*row) for row in rows]
+            return [
+                Entry(id, length, updated, cast(UserMessage, store._parse(id, opening)) if opening else None)
+                for id, length, updated, opening in store._query(_ENTRIES)
+            ]
 
     def history(self, id: str) -> tuple[Message, ...]:
         """Each message is parsed once: a later call reads only what was added since."""
@@ -98,12 +102,7 @@ class Store:
                 key,
                 len(messages),
             )
-            try:
-                added = [message for (record,) in rows for message in loads(record)]
-            except (FormatError, AttributeError) as error:
-                raise StorageError(
-                    f"cannot read {self.name}: a message of {id!r} is damaged: {error}"
-                ) from None
+            added = [self._parse(id, record) for (record,) in rows]
             if len(messages) + len(added) != length:
                 raise StorageError(f"cannot read {self.name}: messages of {id!r} are missing")
             messages += added
@@ -183,6 +182,13 @@ class Store:
 
     def _query(self, statement: str, *values: object) -> list[Any]:
         return self._database.execute(statement, values).fetchall()
+
+    def _parse(self, id: str, record: str) -> Message:
+        try:
+            [message] = loads(record)
+        except (ValueError, AttributeError) as error:
+            raise StorageError(f"cannot read {self.name}: a message of {id!r} is damaged: {error}") from None
+        return message
 
     def _find(self, id: str) -> tuple[int, int]:
         """A conversation's key and length, both 0 until it has a message."""

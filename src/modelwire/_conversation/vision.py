@@ -28,6 +28,7 @@ async def describe_images(journal: Journal, model: Model) -> None:
     for digest, image in images.items():
         if digest not in described:
             reply = await journal.driver.ask(Question(model, [UserMessage([image, _PROMPT])], {}))
-            description = MediaDescription(digest, whole_text(reply, "description of an image"))
+            text = whole_text(reply, "description of an image")
+            description = MediaDescription(digest, text, origin=reply.origin, usage=reply.usage)
             await journal.append(description)
             await journal.tell(description)

@@ -1,0 +1,132 @@
+"""Drawing a run as it streams.
+
+A Markdown block is printed for good once the next has begun. Only the last is redrawn, so a long reply
+scrolls like any other output and costs no more to draw than a short one.
+"""
+
+from collections.abc import Iterator
+
+from markdown_it import MarkdownIt
+from rich.console import Console, ConsoleOptions
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.segment import Segment
+from rich.spinner import Spinner
+from rich.text import Text
+
+from modelwire._cli.history import describe_message, shorten
+from modelwire._cli.terminal import REDACTED_THINKING, console, describe_retry, one_line, safe, write
+from modelwire._core.blocks import Thinking
+from modelwire._core.events import Done, Restart, Retry, TextDelta, ThinkingDelta, ToolCallStart
+from modelwire._core.messages import Compaction, MediaDescription, ToolResult
+
+_RESULT_LENGTH = 200
+_ENDINGS = {"length": "The reply was cut at its length limit.", "refusal": "The model refused."}
+
+# With these two rules on, `List<int>` and `[1]: source` would be drawn as nothing.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
+
+
+class Display:
+    def __init__(self) -> None:
+        self._console = console()
+        self._live: Live | None = None
+        self._spinner = Spinner("dots", style="dim")
+        self._pending = ""
+        self._thinking = False
+
+    def __call__(self, event: object) -> None:
+        match event:
+            case TextDelta() | ThinkingDelta():
+                self._add(event.text, thinking=isinstance(event, ThinkingDelta))
+            case ToolCallStart():
+                self._flush()
+            case Retry():
+                self.note(describe_retry(event))
+                self.wait()
+            case Restart():
+                if self._console.is_terminal:
+                    self._pending = ""
+                self.note(f"{one_line(event.error.message)}\nStarting the reply again on {event.model}.")
+                self.wait()
+            case Done(message):
+                self.stop()
+                if any(isinstance(block, Thinking) and block.redacted for block in message.content):
+                    self.note(REDACTED_THINKING)
+                if message.stop_reason in _ENDINGS:
+                    self.note(_ENDINGS[message.stop_reason])
+            case ToolResult():
+                text = shorten(describe_message(event)[1], _RESULT_LENGTH) or "(no output)"
+                self.note(f"  {'failed' if event.is_error else 'result'}: {text}")
+                self.wait()
+            case Compaction():
+                self.note("The conversation was too long, so the model now gets a summary of its start.")
+            case MediaDescription():
+                self.note(f"Image described: {shorten(event.text, _RESULT_LENGTH)}")
+
+    def wait(self) -> None:
+        """Show that something is on its way."""
+        if self._live is None and self._console.is_terminal:
+            self._live = Live(self, console=self._console, transient=True, refresh_per_second=10)
+            self._live.start()
+
+    def stop(self) -> None:
+        """Print what is pending, and give the terminal back."""
+        live, self._live = self._live, None
+        self._flush()
+        if live:
+            live.stop()
+
+    def note(self, text: str, style: str = "dim") -> None:
+        self.stop()
+        self._console.print(Text(safe(text), style), soft_wrap=True)
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment | Spinner]:
+        """The block that is still growing: as much of its end as the screen holds."""
+        if not self._pending.strip():
+            yield self._spinner
+            return
+        lines = console.render_lines(self._drawn(self._pending), options, pad=False, new_lines=True)
+        for line in lines[-max(console.height - 2, 1) :]:
+            yield from line
+
+    def _add(self, text: str, *, thinking: bool) -> None:
+        if thinking != self._thinking:
+            self._flush()
+            self._thinking = thinking
+        if not self._console.is_terminal:
+            if not thinking:
+                write(text)
+                self._pending = text
+            return
+        self.wait()
+        self._pending += safe(text)
+        if "\n" in text:
+            # Only whole lines are judged: "2" is a paragraph, and "2. b" goes on with a list.
+            lines = self._pending.split("\n")
+            tokens = _PARSER.parse("\n".join(lines[:-1]))
+            last = max((token.map[0] for token in tokens if token.level == 0 and token.map), default=0)
+            self._pending = "\n".join(lines[last:])
+            self._print("\n".join(lines[:last]))
+
+    def _flush(self) -> None:
+        text, self._pending = self._pending, ""
+        if self._console.is_terminal:
+            self._print(text)
+        elif text and not text.endswith("\n"):
+            write("\n")
+
+    def _print(self, text: str) -> None:
+        if text.strip():
+            self._console.print(self._drawn(text), "")
+
+    def _drawn(self, text: str) -> Markdown | Text:
+        if self._thinking:
+            return Text(text.strip("\n"), "dim")
+        drawn = Markdown("", hyperlinks=False)
+        drawn.parsed = _PARSER.parse(text)
+        for token in drawn.parsed:
+            for child in token.children or ():
+                if child.type == "softbreak":  # A model means the line breaks that it writes.
+                    child.type = "hardbreak"
+        return drawn
