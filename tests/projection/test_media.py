@@ -1,0 +1,134 @@
+"""Where images and files go, and what stands for them when they cannot."""
+
+from base64 import b64encode
+
+import pytest
+
+import modelwire as mw
+from tests.support.wire import (
+    ASK,
+    PAPER,
+    PICTURE,
+    PROTOCOLS,
+    call,
+    kinds,
+    named,
+    plain,
+    said,
+    send,
+    text,
+    turns,
+)
+
+everywhere = pytest.mark.parametrize("protocol", PROTOCOLS)
+DATA = b64encode(PICTURE.data).decode()
+ROUND = (
+    ASK,
+    said(None, call("a"), call("b")),
+    mw.ToolResult("a", ["Shot.", PICTURE]),
+    mw.ToolResult("b", "ok"),
+)
+
+
+def picture(number):
+    return mw.Image(f"picture {number}".encode(), "image/png", name=f"{number}.png")
+
+
+def shown(request):
+    return [number for number in range(9) if b64encode(picture(number).data).decode() in text(request)]
+
+
+def test_chat_sends_result_images_after_the_whole_batch():
+    *_, first, second, images = turns(plain("chat"), ROUND)
+    assert (first["content"], second["content"]) == ("Shot.", "ok")
+    assert images["role"] == "user" and images["content"] == [
+        {"type": "text", "text": "[Attached to the result of tool call a]"},
+        {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{DATA}"}},
+    ]
+
+
+def test_other_protocols_keep_them_inside_the_result():
+    assert turns(plain("responses"), ROUND)[-2]["output"][1]["type"] == "input_image"
+    assert turns(plain("anthropic"), ROUND)[-1]["content"][0]["content"][1]["source"]["data"] == DATA
+    response = turns(plain("gemini"), ROUND)[-1]["parts"][0]["functionResponse"]
+    assert response["parts"] == [{"inlineData": {"mimeType": "image/png", "data": DATA}}]
+
+
+@pytest.mark.parametrize(
+    "model", [named("gemini/gemini-2.5-flash"), plain("responses", tool_result_media=False)]
+)
+def test_servers_that_take_none_there_get_a_user_turn(model):
+    *earlier, last = turns(model, ROUND)
+    assert last["role"] == "user" and DATA in str(last) and DATA not in str(earlier)
+
+
+def test_failed_result_on_messages_is_text_only():
+    *_, results, images = turns(
+        plain("anthropic"), [*ROUND[:2], mw.ToolResult("a", [PICTURE], is_error=True)]
+    )
+    assert isinstance(results["content"][0]["content"], str) and images["content"][1]["type"] == "image"
+
+
+@everywhere
+def test_model_without_vision_gets_the_description_or_a_placeholder(protocol):
+    blind = plain(protocol, settings={"images": False})
+    history = [mw.UserMessage([picture(1), PAPER]), *ROUND[1:], mw.MediaDescription(PICTURE, "A grey cat.")]
+    request = send(blind, history)
+    assert "[Image cat.png (image/png), described: A grey cat.]" in text(request)
+    assert "[Image 1.png (image/png) is not shown]" in text(request)
+    assert DATA not in text(request) and b64encode(PAPER.data).decode() in text(request)
+    assert kinds(request) == ["media_replaced"] * 2
+    sighted = text(send(plain(protocol), history))
+    assert DATA in sighted and "grey cat" not in sighted
+
+
+@everywhere
+def test_budget_drops_the_oldest_and_protects_the_latest_user_message(protocol):
+    history = [
+        mw.UserMessage([picture(1)]),
+        mw.UserMessage([picture(2), picture(3)]),
+        said(None, call("a"), call("b")),
+        mw.ToolResult("a", [picture(4)]),
+        mw.ToolResult("b", [picture(5)]),
+    ]
+    each = len(b64encode(picture(1).data))
+    assert shown(send(plain(protocol, media_budget=5 * each), history)) == [1, 2, 3, 4, 5]
+    assert shown(send(plain(protocol, media_budget=5 * each - 1), history)) == [2, 3, 4, 5]
+    assert shown(send(plain(protocol, media_budget=3 * each), history)) == [2, 3, 5]
+    assert shown(send(plain(protocol, media_count=2), history)) == [2, 3]
+    with pytest.raises(mw.ConfigurationError, match="latest user message"):
+        mw.prepare(plain(protocol, media_budget=each), history)
+
+
+@everywhere
+def test_upload_goes_only_to_its_provider(protocol):
+    def sent(provider):
+        return text(
+            send(
+                plain(protocol),
+                [mw.UserMessage([mw.File.from_id("file-1", "application/pdf", provider=provider)])],
+            )
+        )
+
+    assert "file-1" in sent("acme") and "file-1" in sent(None)
+    assert "file-1" not in sent("other") and "is not shown" in sent("other")
+
+
+@everywhere
+def test_text_file_is_sent_as_text(protocol):
+    notes = mw.File("\ufeffcafé".encode(), "text/markdown", name="notes.md")
+    assert "[File notes.md (text/markdown)]\\ncafé" in text(send(plain(protocol), [mw.UserMessage([notes])]))
+
+
+def test_audio_goes_where_it_is_taken():
+    history = [mw.UserMessage([mw.File(b"RIFF", "audio/wav")])]
+    assert turns(plain("chat"), history)[0]["content"][0]["input_audio"]["format"] == "wav"
+    assert turns(plain("gemini"), history)[0]["parts"][0]["inlineData"]["mimeType"] == "audio/wav"
+    assert all(
+        kinds(send(plain(protocol), history)) == ["media_replaced"] for protocol in ("anthropic", "responses")
+    )
+
+
+@everywhere
+def test_image_in_an_assistant_turn_becomes_a_placeholder(protocol):
+    assert "cat.png (image/png) is not shown" in text(send(plain(protocol), [ASK, said(None, PICTURE), ASK]))
