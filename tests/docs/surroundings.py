@@ -21,7 +21,7 @@ def _one_pixel_png():
     return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
 
 
-def is_loopback(host):
+def _is_loopback(host):
     host = os.fsdecode(host)
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -35,7 +35,7 @@ def allow_only_loopback(monkeypatch):
     look_up, connect = socket.getaddrinfo, socket.socket.connect
 
     def check(host):
-        if host and not is_loopback(host):
+        if host and not _is_loopback(host):
             strays.append(host)
             raise OSError(f"examples must stay on loopback, not reach for {host!r}")
 

@@ -17,7 +17,9 @@ How to write one:
 import ast
 import asyncio
 import re
+import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
@@ -26,7 +28,7 @@ from markdown_it import MarkdownIt
 
 from modelwire.testing import FakeProvider
 from tests.docs.improvising import improvise
-from tests.docs.surroundings import allow_only_loopback, is_loopback, write_sample_files
+from tests.docs.surroundings import allow_only_loopback, write_sample_files
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -114,6 +116,11 @@ def test_blocks_inside_lists_are_found(tmp_path):
     assert [block.strip() for block in python_blocks(page)] == ["x = 1"]
 
 
-def test_only_loopback_hosts_are_allowed():
-    hosts = ["127.0.0.1", "::1", "localhost", b"localhost", "llm.acme.example", "192.0.2.1"]
-    assert [is_loopback(host) for host in hosts] == [True, True, True, True, False, False]
+def test_only_loopback_hosts_get_past_the_guard(monkeypatch):
+    passed = []
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, port: passed.append(host))
+    strays = allow_only_loopback(monkeypatch)
+    for host in ("127.0.0.1", "::1", b"localhost", "llm.acme.example"):
+        with suppress(OSError):
+            socket.getaddrinfo(host, 443)
+    assert (passed, strays) == (["127.0.0.1", "::1", b"localhost"], ["llm.acme.example"])

@@ -1,5 +1,7 @@
 import asyncio
+import json
 import pickle
+import re
 import threading
 from dataclasses import replace
 
@@ -122,6 +124,11 @@ def test_what_is_no_reply_is_refused_at_once(reply):
         FakeProvider(reply)
 
 
+def test_arguments_that_are_not_json_are_refused_at_once():
+    with pytest.raises(TypeError, match="object"):
+        FakeProvider(mw.ToolCall("call_1", "ls", {"path": object()}))
+
+
 def test_a_misspelled_failure_is_named():
     with pytest.raises(mw.ConfigurationError, match="did you mean 'rate_limit'"):
         Fail("ratelimit")
@@ -176,6 +183,20 @@ class TestSignatures:
     def test_edited_thinking_is_rejected(self, fake, client, protocol, history):
         edited = mw.loads(mw.dumps(history).replace("Hm.", "Ha."))
         assert "messages[1].content[0].signature" in str(failure(client, fake.model(protocol), edited))
+
+    def test_a_missing_one_is_rejected(self, fake, client, protocol, history):
+        def unsign(body):
+            unsigned = re.sub(
+                r'"(signature|encrypted_content|thoughtSignature)": "[^"]+"', r'"\1": ""', json.dumps(body)
+            )
+            return json.loads(unsigned)
+
+        model = fake.model(
+            protocol, {"responses": "gpt-6", "anthropic": "claude-opus-5-5"}.get(protocol, "gemini-3")
+        )
+        history[1] = replace(history[1], origin=model.origin)
+        assert failure(client, model, history, on_payload=unsign).status == 400
+        assert mw.lint(protocol, fake.requests[-1].body)
 
     def test_chat_rejects_any_since_it_issues_none(self, fake, http):
         turn = {"role": "assistant", "content": "a", "reasoning_details": [{"signature": "c2ln"}]}
@@ -319,6 +340,11 @@ class TestDiverting:
             assert client.complete(model, "Hi", tools=[TOOL], reasoning="low").stop_reason == "tool_use"
         assert fake.requests[0].body == expected
         assert KEY not in str(fake.requests[0].headers)
+
+    def test_websocket_gives_way_to_http(self, fake):
+        fake.script("Over HTTP.")
+        with fake.divert(), mw.Client(websocket=True) as client:
+            assert client.complete("openai/gpt-6.1-sol", "Hi", session_id="a").text == "Over HTTP."
 
     def test_another_fake_provider_is_left_alone(self, fake, client):
         with fake.divert(), FakeProvider("Mine.") as other:

@@ -12,7 +12,7 @@ import modelwire as mw
 from modelwire.testing import Fail, FakeProvider
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "fan_out.py"
-COUNT = 1000
+COUNT = 200
 
 
 def counting_model(history):

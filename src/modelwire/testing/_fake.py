@@ -172,6 +172,6 @@ def _objections(protocol: ProtocolName, model: str, body: JsonObject) -> list[st
     forged = [
         f"{path}: invalid signature. The fake provider did not issue it for this block and the model {model}."
         for path, received, issued in _wire.load(protocol).signatures(model, body)
-        if received != issued
+        if received and received != issued  # Whether one may be missing is for lint to say.
     ]
     return [*unnamed, *map(str, lint(protocol, body, model=model)), *forged]

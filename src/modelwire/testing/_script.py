@@ -9,6 +9,7 @@ from modelwire._core.blocks import Content
 from modelwire._core.errors import ConfigurationError
 from modelwire._core.media import Media
 from modelwire._core.messages import AssistantMessage, Message
+from modelwire._core.unicode import encode_json
 
 Output = AssistantMessage | Content
 FailureKind = Literal[
@@ -126,4 +127,5 @@ def _message(output: object) -> AssistantMessage:
         ) from None
     if any(isinstance(block, Media) for block in message.content):
         raise TypeError("a reply cannot hold an Image or a File; give the protocol's own block as Opaque")
+    encode_json([call.arguments for call in message.tool_calls])  # Fail in the test, and not in the server.
     return message
