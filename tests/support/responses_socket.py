@@ -95,6 +95,9 @@ class ResponsesServer:
         self.upgrade = None
         """A status, or HOLD, to answer handshakes with in place of upgrading."""
         self.accepts = lambda key: True
+        self.models = []
+        self.recording = None
+        """Bytes to answer HTTP requests with, in place of a reply of our own."""
         self.plan = False
         """Enforce the rules of the ChatGPT path, and send no content type, as it does."""
 
@@ -131,15 +134,30 @@ class ResponsesServer:
 
     async def _start(self):
         app = web.Application(client_max_size=2**26)
-        app.add_routes([web.post("/v1/responses", self._post), web.get("/{path:.*}", self._upgrade)])
+        app.add_routes(
+            [
+                web.post("/v1/responses", self._post),
+                web.get("/v1/models", self._list),
+                web.get("/{path:.*}", self._upgrade),
+            ]
+        )
+        app.on_response_prepare.append(self._untype)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
+    async def _untype(self, request, reply):
+        if self.plan and reply.content_type == "text/event-stream":
+            del reply.headers["content-type"]
+
     def _unauthorized(self, request):
         key = request.headers.get("authorization", "").removeprefix("Bearer ")
         return None if self.accepts(key) else web.json_response({"detail": f"Bad key {key}."}, status=401)
+
+    async def _list(self, request):
+        refusal = self._unauthorized(request)
+        return web.json_response({"models": self.models}) if refusal is None else refusal
 
     async def _post(self, request):
         raw = await request.read()
@@ -148,8 +166,11 @@ class ResponsesServer:
         steps, _ = self._respond(Received(None, _headers(request), json.loads(raw), len(raw)), {})
         if isinstance(steps[0], dict) and "status" in steps[0]:
             return web.json_response({"error": steps[0]["error"]}, status=steps[0]["status"])
-        reply = web.StreamResponse(headers={} if self.plan else {"content-type": "text/event-stream"})
+        reply = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await reply.prepare(request)
+        if self.recording:
+            await reply.write(self.recording)
+            return reply
         with suppress(ConnectionError):
             await _play(steps, request, lambda text: reply.write(f"data: {text}\n\n".encode()))
         return reply

@@ -46,7 +46,7 @@ def test_a_tool_loop_sends_only_what_is_new(server, driver, edit):
 
 def test_the_handshake_has_the_headers_of_http(server, connect):
     for driver in (connect(), connect(websocket=False)):
-        driver.turn(server.model(), "Hi.", extra_headers={"x-team": "blue"})
+        driver.turn(server.model(), "Hi.", extra_headers={"x-team": "blue", "User-Agent": "my-app"})
     socket, http = (request.headers for request in server.received)
     names = ("authorization", "session_id", "x-client-request-id", "x-team", "user-agent")
     assert [socket[name] for name in names] == [http[name] for name in names]
@@ -358,9 +358,8 @@ class Run:
 
 @pytest.mark.parametrize("kind", [SyncDriver, AsyncDriver])
 def test_the_server_always_sees_what_http_would_have_sent(kind, monkeypatch):
-    # A real cool-down would leave the rest of most runs on HTTP.
-    monkeypatch.setattr(pool, "COOL_DOWN_SECONDS", 0.02)
-    routes = []
+    routes, now = [], [0]
+    monkeypatch.setattr(pool, "monotonic", lambda: now[0])
 
     @settings(max_examples=60)
     @given(st.lists(STEPS, min_size=5, max_size=14), st.sampled_from(["api_key", "chatgpt"]))
@@ -369,6 +368,7 @@ def test_the_server_always_sees_what_http_would_have_sent(kind, monkeypatch):
         run = Run(server, kind(), auth_kind)
         try:
             for name, *details in [step for group in steps for step in group]:
+                now[0] += 25  # So a fallback lasts for two more steps.
                 run.turn(*details) if name == "turn" else run.change(name, *details)
         finally:
             run.driver.close()

@@ -21,7 +21,7 @@ class Sockets:
     def __init__(self, enabled: bool, http_client: object, settings: Settings) -> None:
         if enabled and http_client is not None:
             raise ConfigurationError(
-                "websocket=True cannot go with http_client, whose proxy and TLS settings a socket would bypass"
+                "websocket=True cannot go with http_client, whose proxy and TLS a socket would bypass"
             )
         self._enabled = enabled
         self._settings = settings

@@ -89,7 +89,6 @@ class Turn(Generic[Connection]):
         return {
             "uri": "ws" + url[len("http") :],
             "additional_headers": self._identity[2],
-            "user_agent_header": None,
             "ssl": self._pool.tls if secure else None,
             "proxy": proxy_for(url),
             "compression": None,
