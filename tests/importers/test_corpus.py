@@ -3,10 +3,15 @@
 import json
 import re
 from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from itertools import zip_longest
 
 import pytest
 
 import modelwire as mw
+from modelwire._core.errors import Fault
+from modelwire._protocols.reader import ReplyReader
 from tests.support.corpus import PROTOCOLS, cases, needs_corpus
 
 TARGETS = {
@@ -31,8 +36,10 @@ ONLY_FOR_AN_OLDER_MODEL = dict.fromkeys(
         "gemini-google-a0b61a78a3",
         "gemini-google-d0d3ccb12e",
     ],
-    {"missing_signature"},
+    "missing_signature",
 )
+# Its one result answers a built-in tool. That call is not sent, so the result goes as the user's text.
+RESULT_AS_TEXT = "responses-openai-efbbe839f4"
 CONVERSATION = ("system", "instructions", "systemInstruction", "messages", "input", "contents")
 # Thinking and the work of server-side tools go back to their origin only.
 PRIVATE = re.compile(r"reasoning.*|thinking|.+_tool_(use|result)|mcp_.*|tool_search_.*")
@@ -111,7 +118,7 @@ def test_lint_passes_what_servers_accepted():
     for case in (case for protocol in PROTOCOLS for case in cases(f"requests/{protocol}")):
         assert mw.lint(case["protocol"], case["body"], model=model_of(case)) == [], case["id"]
         if problems := mw.lint(case["protocol"], case["body"]):
-            without_model[case["id"]] = {problem.rule for problem in problems}
+            without_model[case["id"]] = " ".join({problem.rule for problem in problems})
     assert without_model == ONLY_FOR_AN_OLDER_MODEL
 
 
@@ -127,6 +134,7 @@ def test_a_request_moves_to_every_protocol_and_loses_nothing(protocol, target):
         model = TARGETS.get(target, origin)
         body = mw.prepare(model, mw.from_wire(protocol, case["body"], origin=origin)).body
         before, after = Said(json.loads(case["body"])), Said(body)
+        before.results -= case["id"] == RESULT_AS_TEXT
         sent = "\n".join(after.texts)
         lost = [
             text
@@ -150,3 +158,47 @@ def test_every_signature_is_kept(protocol):
             count += 1
             assert signature in stored, case["id"]
     assert count > 0
+
+
+def as_request(protocol, reply):
+    """A whole reply as a client appends it to its message list."""
+    match protocol:
+        case "anthropic":
+            return [{"role": "assistant", "content": reply["content"]}]
+        case "chat":
+            return [reply["choices"][0]["message"]]
+        case "responses":
+            return reply["output"]
+    return [{"role": "model", "parts": reply.get("candidates", [{}])[0].get("content", {}).get("parts", [])}]
+
+
+def comparable(blocks, reply):
+    """Without what a request cannot show: made-up ids, and sources listed beside the message."""
+    for block in blocks:
+        if isinstance(block, mw.ToolCall) and block.id not in reply:
+            yield replace(block, id="")
+        elif isinstance(block, mw.Text) and '"annotations"' not in reply and '"cited_text"' not in reply:
+            yield replace(block, citations=())
+        else:
+            yield block
+
+
+@needs_corpus
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_an_imported_turn_has_the_blocks_of_the_decoded_reply(protocol):
+    model = TARGETS[protocol].provider.model("any", switches={"allow_missing_finish_reason": True})
+    differing = {}
+    for case in cases(f"replies/{protocol}"):
+        reader = ReplyReader(model, content_type="application/json", limits=mw.Limits())
+        with suppress(Fault):  # A few of the replies are failures, and their blocks count all the same.
+            reader.feed(case["body"].encode())
+            reader.end()
+        decoded = list(comparable(reader.message("stop").content, case["body"]))
+        history = mw.from_wire(protocol, as_request(protocol, json.loads(case["body"])))
+        turns = [message for message in history if isinstance(message, mw.AssistantMessage)]
+        imported = list(comparable([block for turn in turns for block in turn.content], case["body"]))
+        if imported != decoded:
+            differing[case["id"]] = next(
+                pair for pair in zip_longest(imported, decoded) if pair[0] != pair[1]
+            )
+    assert differing == {}

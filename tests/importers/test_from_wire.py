@@ -175,7 +175,10 @@ def test_reply_objects_of_the_official_sdks_are_read():
         (R.body({"type": "item_reference", "id": "msg_1"}), "input[0]"),
         (R.body(user(), {"id": "msg_1"}), "input[1]"),
         (G.body(G.user(), cached_content="cachedContents/1"), "cached_content"),
-        (A.body(user(), thread={"type": "continue", "previous_message_id": "msg_1"}), "thread"),
+        (
+            A.body(user(), thread={"type": "continue", "previous_message_id": "msg_1"}),
+            "thread.previous_message_id",
+        ),
     ],
 )
 def test_state_on_the_server_is_refused_by_name(wire, path):
@@ -387,3 +390,21 @@ def test_a_container_goes_back_to_its_origin():
     model = "anthropic/claude-opus-5-5"
     history = mw.from_wire(*A.body(user(), assistant(text()), user(), container="container_1"), origin=model)
     assert history[1].replay == {"container": {"id": "container_1"}}
+
+
+def test_the_chunks_of_a_streamed_gemini_reply_are_one_turn():
+    chunks = [
+        {"text": "Two", "thought": True},
+        {"text": " ways", "thought": True},
+        {"text": "O"},
+        {"text": "k"},
+    ]
+    wire = G.body(G.user(), *map(G.model, [*chunks, {"text": ""}]), G.user())
+    assert mw.from_wire(*wire)[1].content == (mw.Thinking("Two ways"), mw.Text("Ok"))
+    assert mw.lint(*wire) == []
+
+
+@pytest.mark.parametrize("raw", ["", "null"])
+def test_the_empty_forms_of_arguments_go_back_as_an_object(raw):
+    (call,) = content(*C.body(C.calls(C.call(arguments=raw))))
+    assert (call.arguments, call.replay) == ({}, {"arguments": "{}"})

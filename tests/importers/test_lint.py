@@ -387,7 +387,8 @@ RESPONSES = {
 GEMINI = {
     "a turn for each result": (
         G.body(G.user(), G.model(G.call("a"), G.call("b")), G.user(G.result("a")), G.user(G.result("b"))),
-        "missing_result contents[1].parts[1].functionCall; orphan_result contents[3].parts[0].functionResponse",
+        "missing_result contents[1].parts[1].functionCall;"
+        " orphan_result contents[3].parts[0].functionResponse",
         G.body(G.user(), G.model(G.call("a")), G.model(G.call("b")), G.user(G.result("a"), G.result("b"))),
     ),
     "another call's id": (

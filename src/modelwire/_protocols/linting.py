@@ -1,10 +1,9 @@
 """Checking a request against the rules that servers enforce, without sending it."""
 
 import re
-from importlib import import_module
 from typing import Any
 
-from modelwire._core.protocols import check_protocol
+from modelwire._protocols import load
 from modelwire._protocols.node import ShapeError, request_node
 from modelwire._protocols.rules import Problem, Report
 
@@ -18,7 +17,7 @@ def lint(protocol: str, body: Any, *, model: str | None = None) -> list[Problem]
     the model. `model` is its id, for a body that names none, as Gemini's never does; with neither, the
     rules are those of the current models of the protocol's own vendor.
     """
-    linter = import_module(f"modelwire._protocols.{check_protocol(protocol)}.lint")
+    linter = load(protocol, "lint")
     request = request_node(body, linter.TURNS)
     report = Report("")
     try:

@@ -8,15 +8,15 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-import msgspec
-
 from modelwire._core.blocks import Block, IncompleteToolCall, Text, ToolCall
 from modelwire._core.errors import FormatError
+from modelwire._core.limits import Limits
 from modelwire._core.media import UNKNOWN_TYPE, File, Image, guess_type
 from modelwire._core.messages import AssistantMessage, Message, Origin, SystemMessage, UserMessage
 from modelwire._core.tools import NativeTool, Tool
 from modelwire._core.unicode import clean_text, encode_json
 from modelwire._protocols.node import Node, ShapeError
+from modelwire._protocols.parsing import UNREADABLE, is_deeper, parse_with_surrogates
 
 _DATA_URL = re.compile(r"data:([^;,]*)([^,]*),", re.IGNORECASE)
 _STANDARD_ALPHABET = str.maketrans("-_", "+/", "= \t\r\n")
@@ -120,9 +120,11 @@ def tool_call(id: str, name: Node, arguments: Node, replay: Mapping[str, Any]) -
     """A call whose arguments are an object or its JSON text. Any others are kept and never repaired."""
     value = arguments.value
     if arguments.is_text:
-        with suppress(ValueError, RecursionError):
-            value = msgspec.json.decode(value) if value.strip() else None
-    if value is None or isinstance(value, dict):
+        with suppress(*UNREADABLE):
+            value = parse_with_surrogates(value) if value.strip() else None
+        if "arguments" in replay and value is None:  # Servers refuse to take the empty forms back.
+            replay = {**replay, "arguments": "{}"}
+    if value is None or (isinstance(value, dict) and not is_deeper(value, Limits().json_depth)):
         return ToolCall(id, name.required_text, value or {}, replay=replay or None)
     raw = arguments.text if arguments.is_text else encode_json(value).decode()
     return IncompleteToolCall(id, name.required_text, raw)

@@ -26,7 +26,7 @@ _MARKER = "cache_control"
 
 
 def read(request: Node, transcript: Transcript) -> None:
-    refuse_server_state(request["thread"])
+    refuse_server_state(request["thread"]["previous_message_id"])
     tools = [_tool(tool) for tool in request["tools"].elements]
     transcript.system(texts(request["system"]), tools)
     for message in request[TURNS].elements:

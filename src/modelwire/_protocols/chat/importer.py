@@ -14,6 +14,7 @@ from modelwire._protocols.transcript import (
     media,
     named_file,
     present,
+    refuse_server_state,
     texts,
     tool_call,
 )
@@ -90,10 +91,15 @@ def _opaque(part: Node) -> Opaque:
 def _assistant(message: Node, transcript: Transcript) -> list[str]:
     """Record a turn, and return the ids that had to be made up for its calls."""
     blocks = _reasoning(message) + [_output(p) for p in message["content"].one_or_many if p.value != ""]
-    if message["refusal"].text:
-        blocks.append(Text(message["refusal"].text))
+    if blocks and isinstance(blocks[-1], Text):
+        citations = tuple(each.fields for each in message["annotations"].elements)
+        blocks[-1] = replace(blocks[-1], citations=citations)
+    if not message["audio"]["transcript"]:
+        refuse_server_state(message["audio"]["id"])
+    blocks += [Text(node.text) for node in (message["refusal"], message["audio"]["transcript"]) if node.text]
+    blocks += [_opaque(image) for image in message["images"].elements]
     calls = message["tool_calls"].elements
-    if message["function_call"]:
+    if message["function_call"]["name"].text:
         calls.append(Node({"function": message["function_call"].value}, message.path))
     made_up = []
     for call in calls:

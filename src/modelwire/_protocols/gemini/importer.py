@@ -1,5 +1,7 @@
 """A Gemini request as a history."""
 
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from modelwire._core.blocks import Block, Opaque, Text, Thinking
@@ -30,18 +32,31 @@ def read(request: Node, transcript: Transcript) -> None:
     instructions = [Text(part.block_text) for part in _parts(request["systemInstruction"]) if part.block_text]
     transcript.system(instructions, [each for tool in request["tools"].one_or_many for each in _tools(tool)])
     waiting: list[tuple[str, str]] = []
-    answered = False
-    for turn in request[TURNS].one_or_many:
-        role = "user" if turn.is_text else turn["role"].text
-        if role in ("", "user", "tool", "function"):
-            _user(_parts(turn), waiting, transcript)
-            answered = True
-        elif role == "model":
-            if answered:
-                waiting, answered = [], False
-            transcript.assistant([_output(part, waiting, transcript) for part in _parts(turn)])
+    # Google's SDK keeps each chunk of a streamed reply as a turn of its own.
+    for by_model, turns in groupby(request[TURNS].one_or_many, _is_by_model):
+        if by_model:
+            waiting = []
+            blocks = [_output(part, waiting, transcript) for turn in turns for part in _parts(turn)]
+            transcript.assistant(_joined(blocks))
         else:
-            raise ShapeError(turn["role"], "user or model", repr(role))
+            for turn in turns:
+                _user(_parts(turn), waiting, transcript)
+
+
+def _is_by_model(turn: Node) -> bool:
+    role = "" if turn.is_text else turn["role"].text
+    if role not in ("", "user", "tool", "function", "model"):
+        raise ShapeError(turn["role"], "user or model", repr(role))
+    return role == "model"
+
+
+def _joined(blocks: list[Block]) -> Iterator[Block]:
+    """Each run of unsigned text, or of unsigned thinking, is one block."""
+    for kind, run in groupby(blocks, lambda b: isinstance(b, Text | Thinking) and not b.replay and type(b)):
+        if not kind:
+            yield from run
+        elif text := "".join(block.text for block in run if isinstance(block, Text | Thinking)):
+            yield kind(text)
 
 
 def _parts(turn: Node) -> list[Node]:

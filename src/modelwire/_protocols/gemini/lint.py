@@ -48,6 +48,9 @@ def _turns(contents: Node, report: Report) -> list[tuple[bool, Node, list[Node]]
     turns: list[tuple[bool, Node, list[Node]]] = []
     for turn in [contents] if isinstance(contents.value, dict) else report.turns(contents):
         parts = turn["parts"].one_or_many
+        # A stream often ends in an empty part, which Google's SDK sends back as one more model turn.
+        if turns and turns[-1][0] and turn.value == {"role": "model", "parts": [{"text": ""}]}:
+            continue
         if not parts:
             report.empty(turn["parts"])
         for part in parts:

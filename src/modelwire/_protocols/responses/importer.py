@@ -34,7 +34,10 @@ def read(request: Node, transcript: Transcript) -> None:
     if request[TURNS].is_text:
         transcript.user([Text(request[TURNS].text)])
         return
-    for item in request[TURNS].elements:
+    items = request[TURNS].elements
+    # A shell in the provider's container is a server-side tool, and its output is part of the turn.
+    hosted = {item["call_id"].text for item in items if item["environment"].type.startswith("container")}
+    for item in items:
         if item.type == "item_reference" or list(item.fields) == ["id"]:
             refuse_server_state(item)
         elif item.type in ("", "message"):
@@ -43,7 +46,7 @@ def read(request: Node, transcript: Transcript) -> None:
             transcript.system(tools=_tools(item["tools"].elements))
         elif item.type == "configuration_update":
             _update(item["tools"], transcript)
-        elif item.type.endswith("_call_output"):
+        elif item.type.endswith("_call_output") and item["call_id"].text not in hosted:
             id = item["call_id"].text or item["id"].text
             transcript.add(ToolResult(id, _result(item["output"], transcript)))
         else:
@@ -134,11 +137,14 @@ def _text(part: Node, item: Node) -> Block:
 
 def _output(item: Node, flattened: set[str]) -> Block:
     if item.type == "reasoning":
-        text = "\n\n".join(part.block_text for part in item["summary"].elements or item["content"].elements)
-        return Thinking(text, replay={"item": {"summary": []} | item.fields})
+        summary, raw = (
+            "\n\n".join(part.block_text for part in item[field].elements if part.block_text)
+            for field in ("summary", "content")
+        )
+        return Thinking(summary or raw, replay={"item": {"summary": []} | item.fields})
     if item.type != "function_call":
         return Opaque("responses", item.fields)
-    replay = present(item, "id", "namespace", "status")
+    replay = present(item, "id", "namespace", "status", "caller")
     if item["namespace"].text in flattened:
         del replay["namespace"]
     if item["arguments"].is_text:
