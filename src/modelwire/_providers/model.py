@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -11,7 +10,7 @@ from modelwire._core.messages import Origin
 from modelwire._core.options import ReasoningLevel
 from modelwire._providers.endpoint import mend_model_id
 from modelwire._providers.family import family_settings
-from modelwire._providers.settings import ModelSettings, Prices, check_settings, merge
+from modelwire._providers.settings import ModelSettings, Prices, check_settings, merge, settings_for
 from modelwire._providers.switches import PROTOCOL_DEFAULTS, Switches
 
 if TYPE_CHECKING:
@@ -46,7 +45,7 @@ class Model:
             {"switches": PROTOCOL_DEFAULTS[provider.protocol], "headers": {}, "body": {}},
             family_settings(id, provider.protocol, provider.based_on),
             {"switches": provider.switches},
-            *(rule for pattern, rule in provider.models.items() if _matches(id, pattern)),
+            settings_for(id, provider.models),
             check_settings(settings),
         ]
         merged = dict(reduce(merge, layers))
@@ -62,8 +61,3 @@ class Model:
 
     def __hash__(self) -> int:
         return hash((self.provider, self.id))
-
-
-def _matches(id: str, pattern: str) -> bool:
-    # An id may hold brackets, which a glob would read as a set of letters.
-    return pattern in (id, "*") or fnmatchcase(id, pattern)

@@ -14,7 +14,7 @@ from modelwire._providers.endpoint import trim
 from modelwire._providers.family import maker_of
 from modelwire._providers.model import Model
 from modelwire._providers.provider import Provider
-from modelwire._providers.settings import check_settings, merge
+from modelwire._providers.settings import check_models, merge
 from modelwire._providers.switches import check_switches
 
 _FIELDS = tuple(field.name for field in fields(Provider) if field.init)
@@ -69,8 +69,8 @@ def preset(name: str, /, **overrides: Any) -> Provider:
 
     if "switches" in overrides:
         overrides["switches"] = check_switches(overrides["switches"])
-    if isinstance(overrides.get("models"), Mapping):
-        overrides["models"] = {id: check_settings(rule) for id, rule in overrides["models"].items()}
+    if "models" in overrides:
+        overrides["models"] = check_models(overrides["models"])
     return Provider(**merge(settings, overrides))
 
 

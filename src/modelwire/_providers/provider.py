@@ -10,7 +10,7 @@ from modelwire._core.errors import ConfigurationError
 from modelwire._core.protocols import ProtocolName, check_protocol
 from modelwire._providers.endpoint import mend_endpoint, without_secrets
 from modelwire._providers.model import Model
-from modelwire._providers.settings import ModelSettings, check_settings, convert
+from modelwire._providers.settings import ModelSettings, check_models, convert
 from modelwire._providers.switches import check_switches
 
 ApiKey = str | Callable[[str | None], str | Awaitable[str | None] | None] | None
@@ -70,14 +70,13 @@ class Provider:
             raise ConfigurationError("a key is a string, a function or None")
         protocol, mends = check_protocol(self.protocol), Adjustments()
         base_url, path = mend_endpoint(protocol, self.base_url, self.path, mends)
-        models = convert("models", self.models, Mapping[str, Any])
         values.update(
             protocol=protocol,
             base_url=base_url,
             path=path,
             spare_keys=tuple(self.spare_keys),
             switches=check_switches(self.switches),
-            models={pattern: check_settings(settings) for pattern, settings in models.items()},
+            models=check_models(self.models),
             mends=tuple(mends),
         )
 

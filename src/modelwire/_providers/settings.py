@@ -1,6 +1,8 @@
 """What can be said of a model, and how layers of settings are checked and merged."""
 
 from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import reduce
 from typing import Annotated, Any, Required, TypedDict, get_type_hints, is_typeddict
 
 import msgspec
@@ -46,6 +48,17 @@ class ModelSettings(TypedDict, total=False):
     headers: Mapping[str, str | None]
     body: Mapping[str, Any]
     remove_body: Sequence[str]
+
+
+def check_models(models: Mapping[str, Any]) -> dict[str, Any]:
+    """A checked copy of settings by model id or pattern."""
+    checked = {}
+    for pattern, settings in convert("models", models, Mapping[str, Any]).items():
+        try:
+            checked[pattern] = check_settings(settings)
+        except ConfigurationError as error:
+            raise ConfigurationError(f'models."{pattern}": {error}') from None
+    return checked
 
 
 def check_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -98,3 +111,10 @@ def merge(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
             for pattern, settings in above[name].items():
                 rules[pattern] = merge(rules.pop(pattern, {}), settings)
     return merged
+
+
+def settings_for(id: str, models: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """All that `Provider.models` says of one model."""
+    # An id may hold brackets, which a glob would read as a set of letters.
+    rules = (rule for pattern, rule in models.items() if pattern in (id, "*") or fnmatchcase(id, pattern))
+    return reduce(merge, rules, {})

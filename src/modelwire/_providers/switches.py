@@ -168,7 +168,7 @@ def check_switches(switches: Mapping[str, Any] | Switches) -> dict[str, Any]:
         try:
             checked[name] = msgspec.convert(value, Switches.__annotations__[name])
         except msgspec.ValidationError as error:
-            shape = Switches.__annotations__[name]
-            cause = f"choose from {', '.join(get_args(shape))}" if get_origin(shape) is Literal else error
+            shape: Any = Switches.__annotations__[name]
+            cause = f"choose from {', '.join(get_args(shape))}" if get_origin(shape) == Literal else error
             raise ConfigurationError(f"switch {name!r} cannot be {value!r}: {cause}") from None
     return checked

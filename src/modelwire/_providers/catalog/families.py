@@ -5,7 +5,6 @@ An open model's limits depend on who serves it, so they are given only at its ma
 
 from typing import Any
 
-from modelwire._core.limits import MIB
 from modelwire._providers.catalog.shapes import Rule
 
 # fmt: off
@@ -23,7 +22,7 @@ def _limits(context_window: int, max_output_tokens: int | None = None) -> dict[s
 
 # An unknown Claude is taken for the newest, so the newest comes first and older ones take abilities away.
 _CLAUDE = (
-    Rule(**_limits(1_000_000, 128_000), reasoning_levels=_LOW_TO_MAX, sampling="never",
+    Rule(**_limits(1_000_000, 128_000), images=True, reasoning_levels=_LOW_TO_MAX, sampling="never",
          assistant_prefill=False),
     Rule(forced_tool_choice="never", prefix_bound_thinking=True),
     Rule(on="anthropic", thinking_mode="level"),
@@ -59,6 +58,7 @@ _REASONS: dict[str, Any] = {"max_tokens_field": "max_completion_tokens", "suppor
 _NEWEST_GPT = ("off", *_LOW_TO_MAX)
 _GPT = (
     Rule(before=(5, 0), reasoning_levels=()),
+    Rule((4, 0), images=True),
     Rule(before=(4, 0), **_limits(16_385, 4096), **_TEXT_ONLY),
     Rule((4, 0), (4, 1), words="turbo", **_limits(128_000, 4096)),
     Rule((4, 0), (4, 1), words="o", **_limits(128_000, 16_384)),
@@ -93,14 +93,15 @@ _GPT = (
 )
 _O_SERIES = (
     Rule(**_limits(200_000, 100_000), **_REASONS, reasoning_levels=_LOW_TO_HIGH, sampling="never"),
+    Rule(images=True),
     Rule((3, 0), supports_stop_sequences=False),
     Rule(before=(4, 0), words="mini", **_TEXT_ONLY),
 )
 
 _FLASH_BUDGETS = {"minimal": 128, "low": 2048, "medium": 8192, "high": 24_576}
 _GEMINI = (
-    Rule(**_limits(1_048_576, 65_536), reasoning_levels=_LOW_TO_HIGH),
-    Rule(on="gemini", media_count=3600, media_budget=20 * MIB),
+    Rule(**_limits(1_048_576, 65_536), images=True, reasoning_levels=_LOW_TO_HIGH),
+    Rule(on="gemini", media_count=3600, supports_strict_mode=True),
     Rule((3, 0), (3, 7), words="flash", reasoning_levels=("minimal", *_LOW_TO_HIGH)),
     Rule((3, 0), (4, 0), words="lite", reasoning_levels=("minimal", *_LOW_TO_HIGH)),
     Rule((3, 0), (3, 1), words="pro", reasoning_levels=("low", "high")),
@@ -108,7 +109,7 @@ _GEMINI = (
     Rule((4, 0), words="hydrogen neon", reasoning_levels=(*_LOW_TO_HIGH, "xhigh")),
     Rule(before=(3, 0), reasoning_levels=_BUDGETED),
     Rule(before=(3, 0), on="gemini", thinking_mode="budget", thinking_budgets=_FLASH_BUDGETS,
-         schema_with_tools=False, tool_result_media=False),
+         schema_with_tools=False, supports_strict_mode=False, tool_result_media=False),
     Rule(before=(3, 0), words="lite", on="gemini", thinking_budgets={**_FLASH_BUDGETS, "minimal": 512}),
     Rule(before=(3, 0), words="pro", reasoning_levels=("minimal", *_LOW_TO_HIGH)),
     Rule(before=(3, 0), words="pro", on="gemini", thinking_budgets={**_FLASH_BUDGETS, "high": 32_768}),

@@ -86,7 +86,7 @@ PRESETS: dict[str, Preset] = {
     ),
     "gemini": Preset(
         "Google Gemini", "GOOGLE_API_KEY GEMINI_API_KEY", recorded="gemini", priced_as="google",
-        gemini=Api("https://generativelanguage.googleapis.com/v1beta"),
+        gemini=Api("https://generativelanguage.googleapis.com/v1beta", supports_cache_off=True),
         chat=Api(
             "https://generativelanguage.googleapis.com/v1beta/openai", models=_NO_FILES,
             supports_reasoning_effort=True, thought_signatures=True,
@@ -265,7 +265,8 @@ PRESETS: dict[str, Preset] = {
         chat=Api(f"{_CLOUDFLARE}/compat", auth_header=_CLOUDFLARE_KEY),
         responses=Api(f"{_CLOUDFLARE}/openai", auth_header=_CLOUDFLARE_KEY),
         anthropic=Api(
-            f"{_CLOUDFLARE}/anthropic/v1", auth_header=_CLOUDFLARE_KEY, session_headers=("x-session-affinity",),
+            f"{_CLOUDFLARE}/anthropic/v1", auth_header=_CLOUDFLARE_KEY,
+            session_headers=("x-session-affinity",),
         ),
     ),
     "aihubmix": Preset(

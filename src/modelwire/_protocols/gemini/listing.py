@@ -1,0 +1,34 @@
+"""The list of models on a Gemini server."""
+
+from typing import Any
+
+from modelwire._core.value import JsonObject
+from modelwire._protocols.listing import Page, count_at, entries, text_at
+from modelwire._providers.provider import Provider
+
+FIRST_QUERY = {"pageSize": "1000"}
+
+
+def read_page(page: Any, provider: Provider) -> Page:
+    token = text_at(page, "nextPageToken")
+    # Google leaves out a list that is empty.
+    is_empty = isinstance(page, dict) and page.keys() <= {"nextPageToken"}
+    listed = [] if is_empty else entries(page, "models", "name")
+    return Page(
+        [_entry(entry) for entry in listed if _converses(entry)], {"pageToken": token} if token else None
+    )
+
+
+def _converses(entry: JsonObject) -> bool:
+    methods = entry.get("supportedGenerationMethods")
+    return not isinstance(methods, list) or "generateContent" in methods or "streamGenerateContent" in methods
+
+
+def _entry(entry: JsonObject) -> JsonObject:
+    return {
+        "id": entry["name"].removeprefix("models/") or entry["name"],
+        "name": text_at(entry, "displayName"),
+        "context_window": count_at(entry, "inputTokenLimit"),
+        "max_output_tokens": count_at(entry, "outputTokenLimit"),
+        "reasoning_levels": () if entry.get("thinking") is False else None,
+    }
