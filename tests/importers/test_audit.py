@@ -170,6 +170,16 @@ def test_thinking_that_was_moved_dropped_or_edited_is_named(
     assert found(audit) == [f"2 changed_thinking {place}"]
 
 
+def test_interleaved_conversations_are_told_apart_by_their_calls(fake, audit):
+    for id in ("call_a", "call_b"):
+        two_rounds(fake, audit, "chat", replies=(mw.ToolCall(id, "ls", {}), Fail("invalid_request")))
+    lines = audit.read_text().splitlines()
+    audit.write_text("\n".join(lines[n] for n in (0, 2, 1, 3)))
+    headings = [line for line in run(audit).stdout.splitlines() if "continues" in line]
+    assert [heading.split(", ")[1] for heading in headings] == [f"continues line {n}: 400" for n in (1, 2)]
+    assert found(audit) == []
+
+
 def test_a_call_renamed_together_with_its_result_is_named(fake, audit):
     def rename(body):
         return json.loads(json.dumps(body).replace("call_1", "call_2"))

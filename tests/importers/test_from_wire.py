@@ -174,6 +174,7 @@ def test_reply_objects_of_the_official_sdks_are_read():
         (R.body(user(), prompt={"id": "pmpt_1"}), "prompt"),
         (R.body({"type": "item_reference", "id": "msg_1"}), "input[0]"),
         (R.body(user(), {"id": "msg_1"}), "input[1]"),
+        (C.body(user(), assistant(audio={"id": "audio_1"})), "messages[1].audio.id"),
         (G.body(G.user(), cached_content="cachedContents/1"), "cached_content"),
         (
             A.body(user(), thread={"type": "continue", "previous_message_id": "msg_1"}),
@@ -336,6 +337,12 @@ def test_the_output_of_a_built_in_tool_still_reaches_the_model():
     output = {"type": "shell_call_output", "call_id": "s", "output": [{"stdout": "a.txt"}]}
     history = mw.from_wire(*R.body(user(), {"type": "shell_call", "call_id": "s", "action": {}}, output))
     assert "a.txt" in json.dumps(mw.prepare("anthropic/claude-opus-5-5", history).body)
+
+
+def test_a_hosted_shell_is_part_of_the_turn():
+    call = {"type": "shell_call", "call_id": "s", "environment": {"type": "container_reference"}}
+    output = {"type": "shell_call_output", "call_id": "s", "output": []}
+    assert content(*R.body(call, output)) == [mw.Opaque("responses", call), mw.Opaque("responses", output)]
 
 
 def test_the_older_function_calls_are_paired():

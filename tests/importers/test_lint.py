@@ -187,6 +187,11 @@ ANTHROPIC = {
         "arguments messages[1].content[0].input",
         anthropic_round(),
     ),
+    "no signature field, whatever the model": (
+        anthropic_round(A.thinking(None), model="deepseek-flash"),
+        "missing_signature messages[1].content[0].signature",
+        anthropic_round(A.thinking(""), model="deepseek-flash"),
+    ),
     "an empty error": (
         anthropic_result(content="", is_error=True),
         "error_result messages[2].content[0].content",

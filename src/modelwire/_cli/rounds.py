@@ -79,7 +79,9 @@ class Audit:
 
     def __init__(self) -> None:
         self.steps: list[Step] = []
-        self._by_request: dict[int, list[Step]] = {}
+        self._attempts: dict[int, Step] = {}
+        self._replies: dict[int, dict[str, Step]] = {}
+        """For each request, its replies by their marks. Masked conversations can look alike."""
         self._by_response_id: dict[str, Step] = {}
         self._issuers: dict[str, set[str]] = {}
 
@@ -92,10 +94,14 @@ class Audit:
         problems.sort(key=lambda problem: problem.rule == "missing_result")
         step.problems = problems + _reply_problems(step)
 
-        attempts = self._by_request.setdefault(step.prefixes[-1], [])
-        if attempts and record.get("attempt", 1) != 1:  # A reply that was retried never reached the caller.
-            attempts[-1].problems = [p for p in attempts[-1].problems if not p.path.startswith("reply")]
-        attempts.append(step)
+        request = step.prefixes[-1]
+        if record.get("attempt", 1) != 1 and (failed := self._attempts.get(request)):
+            # A reply that was retried never reached the caller.
+            failed.problems = [each for each in failed.problems if not each.path.startswith("reply")]
+        if step.error:
+            self._attempts[request] = step
+        if step.reply["content"].value:
+            self._replies.setdefault(request, {}).update(dict.fromkeys(_marks(step) or [""], step))
         self._by_response_id[step.reply["response_id"].text] = step
         for signature in step.signatures:
             self._issuers.setdefault(signature, set()).add(step.model)
@@ -105,14 +111,15 @@ class Audit:
         if id := step.body["previous_response_id"].text:
             step.follows = self._by_response_id.get(id)
             return _answers(step.follows, step) if step.follows else []
-        for prefix in reversed(step.prefixes[1:-1]):
-            if earlier := [each for each in self._by_request.get(prefix, ()) if each.reply["content"].value]:
-                break
-        else:
+        replies = next(filter(None, map(self._replies.get, reversed(step.prefixes[1:-1]))), None)
+        if not replies:
             return []
-        # Masked conversations can look alike, so the reply that fits best is taken for the one continued.
         sent = {node.text for turn in step.turns for _, node, _ in _strings(turn)}
-        step.follows = max(reversed(earlier), key=lambda each: len(sent.intersection(_marks(each))))
+        fitting = [replies[mark] for mark in sent if mark and mark in replies]
+        step.follows = max(
+            fitting or [replies.get("") or next(reversed(replies.values()))],
+            key=lambda each: (sent.issuperset(_marks(each)), each.line),
+        )
         return _differences(step.follows, step, sent) if step.rejected else []
 
     def _foreign_signatures(self, step: Step) -> list[Problem]:

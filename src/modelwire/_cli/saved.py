@@ -73,6 +73,6 @@ def in_its_protocol(
         if isinstance(readings[0], str):
             raise FormatError(readings[0])
     except FormatError as error:
-        raise FormatError(f"line {saved.line}: {error}") from None
+        raise FormatError(f"the JSON that starts on line {saved.line}: {error}") from None
     result: T = readings[0]
     return result

@@ -103,8 +103,8 @@ def _block(block: Node, report: Report) -> None:
 
 def _thinking(block: Node, report: Report) -> None:
     signature = block["signature" if block.type == "thinking" else "data"]
-    # Other vendors' servers issue no signatures, and take their thinking back without one.
-    if not report.model or "claude" in report.model:
+    # Other vendors' servers may issue no signatures, and take their thinking back with an empty one.
+    if not signature or not report.model or "claude" in report.model:
         report.issuer(signature)
         if not signature.text:
             fix = "return the signature that came with it, or leave the block out"

@@ -56,7 +56,7 @@ def _joined(blocks: list[Block]) -> Iterator[Block]:
         if not kind:
             yield from run
         elif text := "".join(block.text for block in run if isinstance(block, Text | Thinking)):
-            yield kind(text)
+            yield Text(text) if kind is Text else Thinking(text)
 
 
 def _parts(turn: Node) -> list[Node]:

@@ -21,7 +21,7 @@ def check(request: Node, report: Report) -> None:
             message = "`parameters` and `parametersJsonSchema` exclude each other"
             report.add(each["parameters"], "tool_schema", message, "send only `parametersJsonSchema`")
 
-    version = report.gemini_version or (_NEWEST if "gemini" in report.model or not report.model else (0, 0))
+    version = report.gemini_version or ((0, 0) if "gemma" in report.model else _NEWEST)
     turns = _turns(request[TURNS], report)
     # Signatures are checked only since the user last spoke.
     spoke = [n for n, (by_model, _, parts) in enumerate(turns) if not by_model and not _results(parts)]
