@@ -1,4 +1,4 @@
-"""Made-up streams with the shape and size of real ones, one event to a chunk, and a clock for reading them."""
+"""Streams with the shape and size of real ones, one event to a chunk, and a clock for reading them."""
 
 import json
 import time

@@ -2,9 +2,10 @@
 
 import pytest
 
-from modelwire._core.blocks import Opaque, Text
-from tests.decoders.reading import PROTOCOLS, assert_events_build, assert_storable, counts, read
+import modelwire as mw
+from tests.decoders.reading import PROTOCOLS, assert_events_build, assert_storable, counts
 from tests.support.corpus import cases, needs_corpus
+from tests.support.server import Reply, Server
 
 FILES = [f"{folder}/{protocol}" for folder in ("streams", "replies") for protocol in PROTOCOLS]
 SIGNATURE_KEYS = ("signature", "data", "encrypted_content", "thoughtSignature", "thought_signature")
@@ -34,7 +35,7 @@ def signatures_in(value):
 
 def signatures(message):
     slots = [
-        {"signature": block.data.get("thoughtSignature")} if isinstance(block, Opaque) else block.replay
+        {"signature": block.data.get("thoughtSignature")} if isinstance(block, mw.Opaque) else block.replay
         for block in message.content
     ]
     return signatures_in(slots)
@@ -58,29 +59,35 @@ def check(case, message, events):
     if message.stop_reason != "error" and expect["finish"] != "incomplete":
         assert message.raw_stop_reason == expect["finish"]
     if "citations" in expect["features"]:
-        assert any(block.citations for block in message.content if isinstance(block, Text))
+        assert any(block.citations for block in message.content if isinstance(block, mw.Text))
     assert_events_build(message, events)
     assert_storable(message)
 
 
-def check_all(name, outcome_of):
-    assert cases(name)
-    wrong = {}
-    for case in cases(name):
-        try:
-            check(case, *outcome_of(case))
-        except AssertionError as error:
-            wrong[case["id"]] = str(error)[:300]
-    assert not wrong, "\n".join(f"{id}: {why}" for id, why in wrong.items())
+def fetch(client, server, case):
+    server.replies[:] = [Reply([case["body"]], case["status"], case["headers"])]
+    events = []
+    try:
+        with client.stream(server.model(case["protocol"]), "Hi") as stream:
+            for event in stream:
+                events.append(event)
+    except mw.ModelError as error:
+        assert error.partial.stop_reason == "error"
+        return error.partial, events
+    assert events[-1] == mw.Done(stream.message)
+    assert stream.message.stop_reason != "error"
+    return stream.message, events
 
 
 @needs_corpus
 @pytest.mark.parametrize("name", FILES)
-def test_recorded_bodies(name):
-    def outcome_of(case):
-        content_type = case["headers"].get("content-type")
-        outcome = read(case["protocol"], case["body"].encode(), content_type=content_type)
-        assert (outcome.kind is None) == (expected_ending(case["expect"]) != "error"), outcome.text
-        return outcome.message, outcome.events
-
-    check_all(name, outcome_of)
+def test_recorded_replies_over_http(name):
+    wrong = {}
+    with Server() as server, mw.Client(retries=0) as client:
+        for case in cases(name):
+            try:
+                check(case, *fetch(client, server, case))
+            except AssertionError as error:
+                wrong[case["id"]] = str(error)[:300]
+    assert not wrong, "\n".join(f"{id}: {why}" for id, why in wrong.items())
+    assert len(server.requests) == len(cases(name)) > 100

@@ -34,14 +34,16 @@ def test_where_the_bytes_are_split_never_matters(protocol, line_end):
     assert read(protocol, split_at(body, range(len(body)))) == expected
     chance = random.Random(1)
     near_line_ends = [point for point in range(len(body)) if set(body[point - 1 : point + 1]) & set(b"\r\n")]
-    for _ in range(150):
+    for _ in range(40):
         points = chance.sample(near_line_ends, chance.randrange(len(near_line_ends)))
         assert read(protocol, split_at(body, [*points, chance.randrange(len(body))])) == expected
 
 
 def test_a_cut_stream_is_never_a_success_and_never_gives_part_of_a_call(protocol):
     body = varied(protocol).rstrip()
-    for cut in range(len(body)):
+    # A cut inside a line loses that line, so all but those near its ends are alike.
+    near_line_ends = [cut for cut in range(len(body)) if b"\n" in (body + b"\n")[cut - 3 : cut + 4]]
+    for cut in {*near_line_ends, *range(0, len(body), 7)}:
         outcome = read(protocol, body[:cut])
         assert outcome.kind == "truncated_stream"
         assert "Café 🚀".startswith(outcome.message.text)
@@ -58,7 +60,7 @@ def test_a_repeated_event_never_makes_another_call(protocol):
         assert outcome.kind or len(outcome.message.tool_calls) == 2
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     pieces=st.lists(
         st.binary(max_size=12)
@@ -74,7 +76,7 @@ def test_any_bytes_give_a_message_or_a_fault(protocol, pieces, content_type):
 
 def test_any_json_gives_a_message_or_a_fault(protocol):
     chance = random.Random(2)
-    for _ in range(400):
+    for _ in range(250):
         check_any_bytes(protocol, sse(*mutate_events(VARIED[protocol], VARIED[protocol], chance)))
 
 

@@ -26,6 +26,13 @@ def parse_with_surrogates(data: bytes | str) -> Any:
     return json.loads(text, parse_constant=_finite, parse_float=_finite)
 
 
+def array_items(data: bytes) -> list[bytes]:
+    """The JSON of each item of an array."""
+    import json
+
+    return [json.dumps(item).encode() for item in parse_with_surrogates(data)]
+
+
 def parse_error(data: bytes) -> Any:
     """An error's JSON, or else its text."""
     try:

@@ -1,6 +1,7 @@
 """One reply's bytes, in any framing, as events and a message. There is no I/O here, and no clock."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -14,6 +15,7 @@ from modelwire._protocols.classify import classify
 from modelwire._protocols.decoding import BaseDecoder
 from modelwire._protocols.parsing import (
     UNREADABLE,
+    array_items,
     malformed,
     parse_error,
     parse_with_surrogates,
@@ -157,9 +159,9 @@ class ReplyReader:
         if text == b"[DONE]":
             self._decoder.close(proper=True)
         elif text.startswith(b"["):  # Gemini without `alt=sse`, and errors that it wraps.
-            for item in msgspec.json.decode(text, type=list[msgspec.Raw]):
+            for item in array_items(text):
                 if not self._reply.stop_reason:
-                    self._apply(bytes(item))
+                    self._apply(item)
         elif text:
             self._apply(text)
 
@@ -175,8 +177,11 @@ class ReplyReader:
         for data in [document] if document else self._splitter.rest():
             if data.strip() == b"[DONE]" or _is_json(data):
                 self._apply_unusual(data)
-        if not self._reply.stop_reason:
-            self._decoder.close(proper=bool(document))
+        if self._reply.stop_reason:
+            return
+        if document and not (self._reply.drafts or self._reply.settled or self._reply.counts):
+            raise malformed("the reply is JSON, but holds no answer; check the protocol and the base URL")
+        self._decoder.close(proper=bool(document))
 
     def _fail(self, error: Exception) -> Fault:
         if isinstance(error, Fault):
@@ -193,8 +198,8 @@ class ReplyReader:
 
 
 def _is_json(data: bytes) -> bool:
-    try:
-        parse_with_surrogates(data)
-    except ValueError:
-        return False
-    return True
+    for parse in (msgspec.json.Decoder(msgspec.Raw).decode, parse_with_surrogates):
+        with suppress(ValueError, msgspec.DecodeError):
+            parse(data)
+            return True
+    return False

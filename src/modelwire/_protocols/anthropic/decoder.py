@@ -62,12 +62,13 @@ class _Message(Shape):
     input_transformations: list[JsonObject] | None = None
 
 
-class _Open:
-    """A block between its start and its stop."""
+class _Streamed:
+    """A block, with the start event that opened it."""
 
     def __init__(self, start: JsonObject, draft: Draft) -> None:
         self.start = start
         self.draft = draft
+        self.stopped = False
         self.server_input: list[str] = []
 
 
@@ -78,24 +79,26 @@ class Decoder(BaseDecoder):
         super().__init__(reply, switches)
         reply.read_usage = read_usage
         self._started = False
-        self._open: dict[int | None, _Open] = {}
-        self._stopped_calls: dict[int | None, JsonObject] = {}
+        self._blocks: dict[int | None, _Streamed] = {}
 
     def apply(self, event: _Event, data: bytes) -> None:
         if event.type != "content_block_delta":
             return self._apply_rare(event, self.reply.read(data, JsonObject), data)
-        delta, block = event.delta, self._open.get(event.index)
-        if block is None and event.index in self._stopped_calls:
-            return None
-        if block is None or not isinstance(delta, _Delta):
-            raise malformed("a delta arrived for a block that is not open")
+        delta = event.delta
+        if type(delta) is not _Delta:
+            raise malformed("a content_block_delta holds no delta")
+        block = self._blocks.get(event.index) or self._start_unannounced(event.index, delta)
         draft = block.draft
         if delta.type == "text_delta" and draft.kind == "text":
             return self.reply.add_text(draft, delta.text or "")
         if delta.type == "thinking_delta" and draft.kind == "thinking":
             return self.reply.add_text(draft, delta.thinking or "")
         if delta.type == "input_json_delta" and draft.kind == "call":
-            return self.reply.add_arguments(draft, delta.partial_json or "")
+            if not draft.closed:
+                self.reply.add_arguments(draft, delta.partial_json or "")
+            elif delta.partial_json and not draft.ended:
+                raise malformed("a call's arguments went on after its end")
+            return None
         return self._apply_rare_delta(block, delta, self.reply.read(data, JsonObject)["delta"])
 
     def close(self, proper: bool) -> None:
@@ -109,10 +112,8 @@ class Decoder(BaseDecoder):
                 self._read_message(fields.get("message") or {})
             case "content_block_start":
                 self._start(event.index, msgspec.convert(fields.get("content_block"), JsonObject))
-            case "content_block_stop" if block := self._open.pop(event.index, None):
+            case "content_block_stop" if (block := self._blocks.get(event.index)) and not block.stopped:
                 self._stop(block)
-                if block.draft.kind == "call":
-                    self._stopped_calls[event.index] = block.start
             case "message_delta":
                 self._read_message({**fields, **msgspec.convert(fields.get("delta") or {}, JsonObject)})
             case "message_stop":
@@ -147,14 +148,21 @@ class Decoder(BaseDecoder):
                 self._stop(block)
 
     def _start(self, index: int | None, start: JsonObject) -> None:
-        earlier = self._open[index].start if index in self._open else self._stopped_calls.get(index)
-        if start != earlier:
-            self._open[index] = self._open_block(start)
+        earlier = self._blocks.get(index)
+        # Some gateways use one index for block after block, so only a call is known again once it has stopped.
+        if not (earlier and earlier.start == start and (not earlier.stopped or earlier.draft.kind == "call")):
+            self._blocks[index] = self._open_block(start)
 
-    def _open_block(self, start: JsonObject) -> _Open:
+    def _start_unannounced(self, index: int | None, delta: _Delta) -> _Streamed:
+        if delta.type not in ("text_delta", "thinking_delta"):
+            raise malformed("a delta arrived for a block that never started")
+        self._start(index, {"type": delta.type.removesuffix("_delta")})
+        return self._blocks[index]
+
+    def _open_block(self, start: JsonObject) -> _Streamed:
         reply = self.reply
         if start.get("type") not in ("text", "thinking", "redacted_thinking", "tool_use"):
-            return _Open(start, reply.open("opaque", dict(start)))
+            return _Streamed(start, reply.open("opaque", dict(start)))
         block = msgspec.convert(start, _Block)
         if block.type == "text":
             draft = reply.open("text")
@@ -169,9 +177,9 @@ class Decoder(BaseDecoder):
         else:
             extra = {key: value for key, value in start.items() if key not in ("type", "id", "name", "input")}
             draft = reply.open_call(block.id, block.name, extra)
-        return _Open(start, draft)
+        return _Streamed(start, draft)
 
-    def _apply_rare_delta(self, block: _Open, delta: _Delta, fields: JsonObject) -> None:
+    def _apply_rare_delta(self, block: _Streamed, delta: _Delta, fields: JsonObject) -> None:
         reply, draft = self.reply, block.draft
         values = {name: value for name, value in fields.items() if name != "type" and value}
         if not values:
@@ -195,7 +203,7 @@ class Decoder(BaseDecoder):
             return
         reply.progress += 1
 
-    def _use_start_input(self, block: _Open) -> None:
+    def _use_start_input(self, block: _Streamed) -> None:
         # `{}` is what every start event holds, so it says nothing of the call.
         if (
             block.draft.kind == "call"
@@ -204,7 +212,8 @@ class Decoder(BaseDecoder):
         ):
             self.reply.add_arguments(block.draft, encode_json(block.start["input"]).decode())
 
-    def _stop(self, block: _Open) -> None:
+    def _stop(self, block: _Streamed) -> None:
+        block.stopped = True
         if block.draft.kind == "call":
             self._use_start_input(block)
             self.reply.close_call(block.draft)

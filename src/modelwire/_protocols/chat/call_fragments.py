@@ -70,8 +70,11 @@ class CallFragments:
             self._reply.close_call(draft)
 
     def _find(self, fragment: Fragment, id: str, name: str, arguments: str) -> Draft | None:
-        if id and (known := self._by_id.get((fragment.index, id))):
-            return known
+        # Two calls may share an id, but a fragment with no name cannot begin one.
+        if id and (
+            known := self._by_id.get((fragment.index, id)) or (not name and self._by_id.get((None, id)))
+        ):
+            return None if name and name != known.name and self._is_complete(known) else known
         draft = self._by_index.get(fragment.index)
         if draft is None or (id and fragment.index is None and draft.wire_id):
             return None

@@ -45,6 +45,7 @@ class _Delta(Shape):
     images: list[JsonObject] | None = None
     executed_tools: list[JsonObject] | None = None
     audio: JsonObject | None = None
+    extra_content: Any = None
 
 
 class _Choice(Shape):
@@ -176,7 +177,14 @@ class Decoder(BaseDecoder):
                 self._calls.add(fragment, whole=whole)
         elif delta.function_call:
             self._calls.add(Fragment(function=delta.function_call))
-        if delta.refusal or delta.annotations or delta.images or delta.executed_tools or delta.audio:
+        if (
+            delta.refusal
+            or delta.annotations
+            or delta.images
+            or delta.executed_tools
+            or delta.audio
+            or delta.extra_content
+        ):
             self._read_extras(delta)
 
     def _read_content(self, content: str | list[JsonObject] | JsonObject) -> None:
@@ -232,6 +240,8 @@ class Decoder(BaseDecoder):
         reply = self.reply
         self._add_refusal(delta.refusal or "")
         self._citations += reply.keep(delta.annotations or [])
+        if delta.extra_content:  # Gemini's signature, on a turn with no calls.
+            reply.fields["extra_content"] = reply.keep(delta.extra_content)
         for image in delta.images or ():
             reply.open("opaque", image)
         audio = [delta.audio] if delta.audio and any(delta.audio.values()) else None

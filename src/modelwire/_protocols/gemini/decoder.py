@@ -98,6 +98,7 @@ class Decoder(BaseDecoder):
         self._growing: Draft | None = None
         """The text or thinking that the next part of its kind joins."""
         self._call: tuple[Draft, JsonObject] | None = None
+        self._inside_value = False
         self._calls_seen: set[bytes] = set()
         self._citations: list[JsonObject] = []
         self._final: _Candidate | None = None
@@ -116,7 +117,7 @@ class Decoder(BaseDecoder):
         if not reply.names:
             reply.identify(chunk.response_id, chunk.model_version)
         for candidate in chunk.candidates or ():
-            if not candidate.index and not reply.settled:
+            if not candidate.index and not (reply.settled and candidate == self._final):
                 self._read_candidate(candidate)
         if reply.settled and counted:
             self.close(proper=True)
@@ -134,14 +135,13 @@ class Decoder(BaseDecoder):
 
     def _read_candidate(self, candidate: _Candidate) -> None:
         parts = (candidate.content and candidate.content.parts) or ()
-        if parts:
-            self._final = None
+        before = self.reply.progress
         for part in parts:
             growing, text = self._growing, part.get("text")
             if growing and type(text) is str and len(part) == 1 and growing.kind == "text":
                 self.reply.add_text(growing, text)
             else:
-                self._read_part(part)
+                self._read_part(part, cut=candidate.finish_reason not in (None, "STOP"))
         if (
             candidate.grounding_metadata
             or candidate.citation_metadata
@@ -154,13 +154,15 @@ class Decoder(BaseDecoder):
             # The server says STOP when it goes off to run code, and then the stream goes on.
             runs_code = candidate.finish_reason == "STOP" and parts and "executableCode" in parts[-1]
             self.reply.settled = not runs_code
+        elif self._final and self.reply.progress != before:
+            self._final, self.reply.settled = None, False
 
-    def _read_part(self, fields: JsonObject) -> None:
+    def _read_part(self, fields: JsonObject, *, cut: bool) -> None:
         reply, part = self.reply, msgspec.convert(fields, _Part)
         signed = {"thoughtSignature": part.thought_signature} if part.thought_signature else {}
         kind: Kind = "thinking" if part.thought else "text"
         if part.function_call is not None:
-            self._read_call(part.function_call, signed)
+            self._read_call(part.function_call, signed, cut=cut)
         elif not part.text and any(
             value for name, value in fields.items() if name not in _Part.__struct_encode_fields__
         ):
@@ -175,24 +177,35 @@ class Decoder(BaseDecoder):
             return
         self._growing = None
 
-    def _read_call(self, call: _Call, signed: JsonObject) -> None:
+    def _read_call(self, call: _Call, signed: JsonObject, *, cut: bool) -> None:
         reply = self.reply
-        if call.id and not call.will_continue and self._call is None:
-            if (identity := encode_json([call.id, call.name, call.args])) in self._calls_seen:
-                return
-            self._calls_seen.add(identity)
+        if self._call is None and (call == _Call() or self._is_repeat(call, signed)):
+            return
         if call.name or self._call is None:
             draft = reply.open_call(call.id, call.name, {"id": call.id} if call.id else None)
             self._call = (draft, {} if call.args is None else reply.keep(call.args))
+            self._inside_value = False
         draft, arguments = self._call
         draft.fields.update(signed)
         for part in call.partial_args or ():
             set_argument(arguments, part)
+            self._inside_value = bool(part.will_continue)
             reply.progress += part.string_value != ""
         if not call.will_continue:
             self._call = None
-            reply.add_arguments(draft, encode_json(reply.snapshot(arguments)).decode())
-            reply.close_call(draft)
+            # Streamed values always make an object, so only the way they end shows that some are missing.
+            if not (self._inside_value or (cut and not call.name)):
+                reply.add_arguments(draft, encode_json(reply.snapshot(arguments)).decode())
+                reply.close_call(draft)
+
+    def _is_repeat(self, call: _Call, signed: JsonObject) -> bool:
+        """With neither an id nor a signature, two equal calls may well both be meant."""
+        if call.will_continue or not (call.id or signed):
+            return False
+        identity = encode_json([call.id or signed, call.name, call.args])
+        seen = identity in self._calls_seen
+        self._calls_seen.add(identity)
+        return seen
 
     def _read_metadata(self, candidate: _Candidate) -> None:
         reply = self.reply

@@ -17,6 +17,7 @@ class PartialArg(Shape, rename="camel"):
     number_value: int | float | None = None
     bool_value: bool | None = None
     null_value: Any = msgspec.UNSET
+    will_continue: bool | None = None
 
 
 def set_argument(arguments: JsonObject, part: PartialArg) -> None:

@@ -26,7 +26,7 @@ def read_usage(counts: Counts | None) -> Usage | None:
         counts.thoughts_token_count,
     )
     prompt, cached, tools, answer, thoughts = values = [0 if value is None else value for value in sent]
-    if not are_counts(*values):
+    if not are_counts(*values) or cached > prompt:
         return None
     return checked_usage(
         uncached_input_tokens=prompt + tools - cached,

@@ -93,6 +93,8 @@ class MessageItem(Item):
         self._fields |= _pick(fields, "id", "phase", "status") | first_id
         content = msgspec.convert(fields, _Message).content or []
         parts = [{"text": content}] if isinstance(content, str) else content
+        others = [part for part in parts if not {"text", "refusal"} & part.keys()]
+        parts = [part for part in parts if {"text", "refusal"} & part.keys()]
         # Some servers number the streamed parts from 1, so they are paired by order.
         streamed = sorted(self._parts)
         for position, part in enumerate(msgspec.convert(parts, list[Part])):
@@ -101,6 +103,8 @@ class MessageItem(Item):
             self.finish_part(streamed[position], part)
         for draft in self._parts.values():
             draft.fields |= self._fields
+        if others and not self.done:
+            self.reply.open("opaque", {**fields, "content": others})
 
 
 class ReasoningItem(Item):
