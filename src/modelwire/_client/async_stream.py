@@ -153,7 +153,7 @@ class AsyncStream(BaseStream):
         line, self._line = self._line, None
         if self._alarm is not None:
             self._alarm.cancel()
-        self._exchange.timers.rearm = int
+        self._exchange.timers.rearm = lambda: None
         return line
 
     async def _close_line(self) -> None:

@@ -27,6 +27,7 @@ from modelwire._core.errors import ERROR_CLASSES, Fault, ModelError
 from modelwire._core.events import Done, Event
 from modelwire._core.messages import AssistantMessage, ErrorInfo, StopReason
 from modelwire._core.redaction import secrets_in
+from modelwire._protocols.classify import classify
 from modelwire._protocols.request import Request
 from modelwire._providers.provider import Provider
 from modelwire._transport.line import Head, Outgoing
@@ -49,6 +50,7 @@ _AFTER_FINISH_REASON = 2.0
 _AFTER_TERMINAL_EVENT = 0.1
 """How long the body's end is waited for, so that the connection can be used again."""
 _FOR_ERROR_BODY = 5.0
+_CUT_SHORT = ("connection", "timeout", "truncated_stream")
 
 
 class Reader(Protocol):
@@ -117,7 +119,7 @@ class Exchange:
         if self.cancelled:
             self.abandon()
             return
-        if self.timers.expired:
+        if self.timers.expired and not isinstance(self.step, Sleep | AskKey):
             self.timers.expired = False
             outcome = self.timers.fault()
         try:
@@ -200,7 +202,7 @@ class Exchange:
             "GET" if errand.request is None else "POST",
             url,
             headers,
-            errand.request and errand.request.content,
+            errand.request.content if errand.request else None,
             errand.request,
             # A blocking connect cannot be interrupted, so it must not outlast the timers that cover it.
             connect_timeout=_finite(min(span(timeouts.connect), first + 0.1, byte_idle + 0.1)),
@@ -218,8 +220,6 @@ class Exchange:
 
     def _refuse(self, head: Head) -> Generator[Step, bytes, None]:
         """Raise the fault of an error status. Its body never reaches a decoder."""
-        from modelwire._protocols.classify import classify
-
         body, most = bytearray(), self._settings.limits.error_bytes
         self.timers.left = min(self.timers.left, _FOR_ERROR_BODY)
         with suppress(Fault):  # The status says more than a failure to read the rest.
@@ -240,9 +240,12 @@ class Exchange:
         while not reader.finished:
             try:
                 data = yield READ
-            except Fault:
+            except Fault as fault:
                 if settled:
                     return reader.end()
+                if fault.kind == "connection":
+                    with suppress(Fault):  # All but the end of the HTTP body may have come.
+                        return reader.end()
                 raise
             if not data:
                 break
@@ -274,7 +277,7 @@ class Exchange:
     def _partial(self, stop_reason: StopReason, error: ErrorInfo | None = None) -> AssistantMessage:
         if (reader := self._reader) is None:
             request = self._errand.request
-            origin = request and request.model.origin
+            origin = request.model.origin if request else None
             return AssistantMessage((), origin=origin, stop_reason=stop_reason, error=error)
         message = reader.message(stop_reason, error)
         if message.raw_stop_reason is None:
@@ -297,7 +300,7 @@ class Exchange:
             code=info.code,
             retry_after=fault.retry_after,
             retryable=fault.retryable,
-            request_id=self._head and failures.request_id(self._head.headers, self._redactor),
+            request_id=failures.request_id(self._head.headers if self._head else {}, self._redactor),
             partial=self._partial("error", info),
         )
 
@@ -309,10 +312,12 @@ class Exchange:
         self._note_time("total")
         noted.head = self._head
         noted.end = "error" if fault else "finished" if self.reply else "aborted"
-        noted.error = fault and self._describe(fault)
+        noted.error = self._describe(fault) if fault else None
         if self._reader is not None and self._errand.request is not None:
             noted.message = self.reply or self._partial("error" if fault else "aborted")
-            noted.end_marker = self._reader.finished
+            # A marker may come and still end in an error, as after a call with invalid arguments.
+            rejected = fault is not None and fault.kind not in _CUT_SHORT
+            noted.end_marker = self._reader.finished or (rejected and bool(noted.message.raw_stop_reason))
         if self._auditor is not None:
             self._auditor.submit(noted)
         if self._cassette is not None:

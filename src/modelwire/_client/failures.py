@@ -29,6 +29,7 @@ _ADVICE = {
     "empty_response": "Ask again",
 }
 _ADVICE_BY_CODE = {
+    "LIMIT_EXCEEDED": "",
     "missing_api_key": "",
     "subscription_sharing_usage_limit_exceeded": "See https://chatgpt.com/settings/usage",
 }

@@ -7,7 +7,7 @@ from modelwire._client.settings import Settings
 from modelwire._core.errors import Fault
 from modelwire._core.events import Retry
 from modelwire._core.messages import ErrorInfo
-from modelwire._transport.line import Resend
+from modelwire._transport.line import NoResend, Resend
 
 _log = logging.getLogger("modelwire.retry")
 _log.addHandler(logging.NullHandler())
@@ -31,7 +31,7 @@ class Retries:
         if isinstance(fault, Resend) and self._resends < _RESENDS:
             self._resends += 1
             return 0.0
-        if not fault.retryable or self._used >= self._settings.retries:
+        if isinstance(fault, NoResend) or not fault.retryable or self._used >= self._settings.retries:
             return None
         backoff: float = _FIRST_WAIT * 2 ** min(self._used, _DOUBLINGS) * (1 - _JITTER * self._random())
         self._used += 1

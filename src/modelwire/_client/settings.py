@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from inspect import iscoroutinefunction
 from typing import TYPE_CHECKING, TypedDict
 
 from modelwire._client.timers import Timeouts
@@ -61,8 +62,8 @@ def check_settings(given: ClientSettings) -> Settings:
         "timeouts must be a Timeouts, such as Timeouts(idle=60)": isinstance(settings.timeouts, Timeouts),
         "limits must be a Limits of whole numbers above 0": isinstance(limits, Limits)
         and all(type(size := getattr(limits, limit.name)) is int and size > 0 for limit in fields(limits)),
-        "audit must be a path or a function": isinstance(settings.audit, str | None)
-        or callable(settings.audit),
+        "audit must be a path or a plain function": isinstance(settings.audit, str | None)
+        or (callable(settings.audit) and not iscoroutinefunction(settings.audit)),
     }
     for rule, holds in rules.items():
         if not holds:

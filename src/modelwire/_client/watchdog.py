@@ -31,10 +31,11 @@ class Watchdog:
             self._wake.clear()
             if self._stopped:
                 return
+            now = monotonic()
             # In this order, a deadline that is set meanwhile is either seen here or wakes us.
             timers.armed = inf
             timers.armed = deadline = timers.deadline
-            if (left := deadline - monotonic()) <= 0:
+            if (left := deadline - now) <= 0:
                 timers.expired = True
                 self._interrupt()
                 return

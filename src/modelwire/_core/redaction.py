@@ -48,37 +48,35 @@ def secrets_in(url: str, headers: Mapping[str, str]) -> Iterator[str]:
 class Redactor:
     """Hides a set of secrets, which may grow as keys are refreshed."""
 
-    def __init__(self, secrets: Iterable[str | None] = (), *, mark: str = REDACTED) -> None:
+    def __init__(self, secrets: Iterable[str | None] = ()) -> None:
+        # Replaced and never changed, since the audit's thread reads them.
+        self._words: frozenset[str] = frozenset()
         self._secrets: frozenset[str] = frozenset()
-        self._mark = mark
         self.add(*secrets)
 
     def add(self, *secrets: str | None) -> None:
-        self._secrets |= {secret.strip() for secret in secrets if secret and secret.strip()}
+        for secret in filter(None, [secret.strip() for secret in secrets if secret]):
+            if len(secret) < _WORD:
+                self._words |= {secret}
+            else:
+                # As it is, and as a URL or some JSON writers spell it.
+                self._secrets |= {
+                    secret,
+                    quote(secret, safe="", errors="replace"),
+                    secret.replace("/", r"\/"),
+                }
 
     def text(self, text: str) -> str:
         """A message or header value. Redact before cutting text short, never after."""
         text = self.content(text)
-        for secret in self._secrets:
-            if len(secret) < _WORD:
-                text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", self._mark, text)
+        for word in self._words:
+            text = re.sub(rf"(?<!\w){re.escape(word)}(?!\w)", REDACTED, text)
         return redact_url(text)
 
     def content(self, text: str) -> str:
         """A prompt or reply, where a word that happens to be a dummy key must stay as it is."""
-        spans = [
-            span
-            for secret in self._secrets
-            if len(secret) >= _WORD
-            for form in {secret, quote(secret, safe="", errors="replace"), secret.replace("/", r"\/")}
-            for span in _occurrences(form, text)
-        ]
-        kept, done = [], 0
-        for start, end in sorted(spans):
-            if start > done or not kept:
-                kept += [text[done:start], self._mark]
-            done = max(done, end)
-        return "".join(kept) + text[done:]
+        spans = [span for secret in self._secrets for span in _occurrences(secret, text)]
+        return blot(text, spans, REDACTED)
 
     def json(self, value: Any) -> Any:
         """A copy of a JSON value with `content` applied to every string."""
@@ -95,6 +93,17 @@ class Redactor:
         }
 
 
+def blot(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:
+    """The text with one `mark` in place of each run of spans that touch."""
+    kept: list[str] = []
+    done = 0
+    for start, end in sorted(spans):
+        if start > done or not kept:
+            kept += [text[done:start], mark]
+        done = max(done, end)
+    return "".join(kept) + text[done:]
+
+
 def _occurrences(secret: str, text: str) -> Iterator[tuple[int, int]]:
     """Where the secret, or a long piece of it, stands in the text.
 
@@ -102,17 +111,17 @@ def _occurrences(secret: str, text: str) -> Iterator[tuple[int, int]]:
     """
     half = _PIECE // 2
     for offset in range(0, len(secret) - half + 1, half):
-        found = text.find(secret[offset : offset + half])
+        probe = secret[offset : offset + half]
+        found = text.find(probe)
         while found >= 0:
             shift, start, end = offset - found, found, found + half
-            while start > 0 and start + shift > 0 and text[start - 1] == secret[start - 1 + shift]:
+            # Beyond these bounds, the neighbouring half-pieces find the rest.
+            first = max(0, -shift, found - _PIECE)
+            last = min(len(text), len(secret) - shift, end + _PIECE)
+            while start > first and text[start - 1] == secret[start - 1 + shift]:
                 start -= 1
-                if found - start == half:
-                    break  # An earlier half-piece finds the rest.
-            while end < len(text) and end + shift < len(secret) and text[end] == secret[end + shift]:
+            while end < last and text[end] == secret[end + shift]:
                 end += 1
-                if end - found == 2 * _PIECE:
-                    break  # A later one does.
             if end - start >= min(_PIECE, len(secret)):
                 yield start, end
-            found = text.find(secret[offset : offset + half], found + 1)
+            found = text.find(probe, found + 1)

@@ -33,7 +33,7 @@ def classify(payload: Any, *, status: int | None = None, headers: Mapping[str, s
     message = _message(body, outer, inner)
     codes = _codes(outer, inner)
     hints = (status, inner.get("code"), inner.get("status_code"), inner.get("status"))
-    implied = next((int(hint) for hint in hints if _is_status(hint)), None)
+    implied = next((int(str(hint)) for hint in hints if _is_status(hint)), None)
     kind = _kind(outer, inner, codes, implied, message[:_SEARCHED])
     advice = headers.get("x-should-retry", "").strip().lower()
     return Fault(

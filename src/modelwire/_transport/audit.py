@@ -50,13 +50,12 @@ def to_audit_record(attempt: Attempt, *, masked: bool) -> JsonObject:
     message = to_record(attempt.message)
     error = to_record(attempt.error)
     if masked:
-        from modelwire._transport.masking import mask
+        from modelwire._transport.masking import mask, mask_quotes
 
         hidden: list[str] = []
         body, message = mask(body, hidden), mask(message, hidden)
         if error is not None:
-            # Servers quote the request in their errors.
-            error["message"] = Redactor(hidden, mark="<masked>").content(error["message"])
+            error["message"] = mask_quotes(error["message"], hidden)
     return {
         _MARK: VERSION,
         "time": datetime.fromtimestamp(attempt.time, UTC).isoformat(timespec="milliseconds"),

@@ -49,6 +49,10 @@ class Resend(Fault):
     """
 
 
+class NoResend(Fault):
+    """The server may have begun on the reply, so it is not sent again, whatever `retryable` tells the caller."""
+
+
 class Line(Protocol):
     def send(self) -> Head:
         """Connect, send, and wait for the reply to begin."""

@@ -5,14 +5,19 @@ provider adds tomorrow is private by default. A masked request breaks the same r
 """
 
 import json
+import re
 from collections.abc import Mapping
 from hashlib import sha256
 from typing import Any
 
+from modelwire._core.redaction import blot
+
+_IDS = frozenset(("name", "id", "call_id", "tool_call_id", "tool_use_id", "item_id"))
+"""Kept even with spaces in them, which may be just what the server objects to."""
 _KEPT = frozenset(
     """
-    type role name namespace phase status model object protocol provider field
-    id call_id tool_call_id tool_use_id item_id response_id previous_response_id response_model
+    type role namespace phase execution status model object protocol provider field
+    response_id previous_response_id response_model
     stop_reason raw_stop_reason service_tier reasoning_level
     media_type mime_type mimeType responseMimeType format detail required include ttl mode
     tool_choice allowedFunctionNames effort reasoning_effort thinkingLevel display verbosity
@@ -33,6 +38,9 @@ _PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
 _SHORTEST_SIGNATURE = 24
 """Ciphertext gets a digest, so that it can be matched across records. Anything shorter could be guessed."""
 
+_QUOTE = 16
+"""A run this long that an error shares with private text is taken for a quote of it."""
+
 
 def mask(value: Any, hidden: list[str], field: str = "") -> Any:
     """A masked copy of a JSON value. The text that was taken out is added to `hidden`."""
@@ -47,8 +55,20 @@ def mask(value: Any, hidden: list[str], field: str = "") -> Any:
         # Token ids and the bytes of log probabilities spell text.
         if value and all(isinstance(item, int | float) for item in value):
             return [f"<{len(value)} numbers>"]
-        return [mask(item, hidden, field) for item in value]
+        # As lists, these two hold the items of a Responses body.
+        return [mask(item, hidden, "" if field in ("input", "output") else field) for item in value]
     return value
+
+
+def mask_quotes(message: str, hidden: list[str]) -> str:
+    """An error's message without what it quotes of the hidden text."""
+    # A message is one line, so a quote's white space need not be as it was.
+    private = " ".join(" ".join(hidden).split())
+    starts = range(len(message) - _QUOTE + 1)
+    spans = [(start, start + _QUOTE) for start in starts if message[start : start + _QUOTE] in private]
+    quoted = re.finditer(r"""(?<!\w)(['"`])(.+?)\1""", message)
+    whole = set(hidden)
+    return blot(message, spans + [quote.span(2) for quote in quoted if quote[2] in whole], "<masked>")
 
 
 def _meaning(name: str, parent: Mapping[str, Any], parent_field: str) -> str:
@@ -59,7 +79,8 @@ def _meaning(name: str, parent: Mapping[str, Any], parent_field: str) -> str:
 
 
 def _mask_text(text: str, hidden: list[str], field: str) -> str:
-    if (field in _KEPT and len(text) <= _LONGEST_KEPT) or not text.strip():
+    harmless = field in _IDS or (field in _KEPT and " " not in text)
+    if (harmless and len(text) <= _LONGEST_KEPT) or not text.strip():
         return text
     if text == _PLACEHOLDER_SIGNATURE or (field == "summary" and text in _SETTINGS):
         return text
@@ -72,7 +93,7 @@ def _mask_text(text: str, hidden: list[str], field: str) -> str:
 def _mask_arguments(text: str) -> str:
     """Text that is a JSON object, other JSON or no JSON, just as `text` is."""
     try:
-        value = json.loads(text, parse_constant=int)
+        value = json.loads(text, parse_constant=int, parse_int=str)
     except (ValueError, RecursionError):
         return f"<{len(text)} chars, not JSON>"
     if not value and len(text) <= len("null"):
