@@ -190,7 +190,7 @@ def test_a_closed_pipe_ends_it_quietly(fake):
         assert (child.stderr.read(), child.wait()) == (b"", 141)
 
 
-def test_a_narrow_locale_does_not_crash_it(fake, monkeypatch):
+def test_a_pipe_gets_utf_8_whatever_the_locale(fake, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     fake.script("café")
-    assert process(fake).communicate()[0] == b"caf\\xe9\n"
+    assert process(fake).communicate()[0] == "café\n".encode()

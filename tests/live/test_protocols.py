@@ -1,4 +1,4 @@
-"""The library against real servers. The model is a toy, so structure is asserted and wording hardly at all."""
+"""The library against real servers. The model is a toy, so its wording is hardly asserted."""
 
 import asyncio
 import time
@@ -106,14 +106,16 @@ def test_a_conversation_cancelled_in_mid_call_continues_on_the_other_protocols(s
     assert isinstance(cut.content[-1], mw.ToolCall | mw.IncompleteToolCall)
     if server.name == "llama.cpp":  # Ollama holds a call back until it is whole.
         assert cut.tool_calls == ()
-    history = mw.loads(mw.dumps([*WEATHER, cut, mw.UserMessage("What is the weather in Oslo?")]))
+    history = mw.loads(mw.dumps([*WEATHER, cut, mw.UserMessage("Please check the weather there again.")]))
     for other in PROTOCOLS:
         if other != protocol:
             model = server.model(other)
             # These servers take an unanswered call, which a hosted one would reject.
             assert mw.lint(other, mw.prepare(model, history).body) == []
             reply = client.complete(model, history, **STEADY)
-            assert {"city": "Oslo"} in [call.arguments for call in reply.tool_calls]
+            assert reply.stop_reason in ("stop", "tool_use")
+            # Whether it calls again or answers in words, it can know the city only from before the cancel.
+            assert "Paris" in f"{reply.text} {[call.arguments for call in reply.tool_calls]}"
 
 
 @every_protocol

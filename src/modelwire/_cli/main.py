@@ -82,8 +82,8 @@ def cli() -> None:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            # A model may write any character, whatever the locale can show.
-            stream.reconfigure(errors="backslashreplace")
+            # Files and pipes get UTF-8, as they are read. A terminal gets what its locale can show.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     signal.signal(signal.SIGTERM, _unwind)
     cli(prog_name="modelwire")
 
