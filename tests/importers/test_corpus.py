@@ -12,6 +12,7 @@ import pytest
 import modelwire as mw
 from modelwire._core.errors import Fault
 from modelwire._protocols.reader import ReplyReader
+from modelwire._transport.masking import mask
 from tests.support.corpus import PROTOCOLS, cases, needs_corpus
 
 TARGETS = {
@@ -113,10 +114,12 @@ def test_only_requests_with_state_on_the_server_are_refused():
 
 
 @needs_corpus
-def test_lint_passes_what_servers_accepted():
+def test_lint_passes_what_servers_accepted_masked_or_not():
     without_model = {}
     for case in (case for protocol in PROTOCOLS for case in cases(f"requests/{protocol}")):
         assert mw.lint(case["protocol"], case["body"], model=model_of(case)) == [], case["id"]
+        masked = mask(json.loads(case["body"]), [])
+        assert mw.lint(case["protocol"], masked, model=model_of(case)) == [], case["id"]
         if problems := mw.lint(case["protocol"], case["body"]):
             without_model[case["id"]] = " ".join({problem.rule for problem in problems})
     assert without_model == ONLY_FOR_AN_OLDER_MODEL
