@@ -79,8 +79,9 @@ def _without_bookkeeping(value):
 
 
 class ResponsesServer:
-    def __init__(self):
+    def __init__(self, tls=None):
         self.reset()
+        self._tls = tls
         self._ids = count(1)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -144,8 +145,8 @@ class ResponsesServer:
         app.on_response_prepare.append(self._untype)
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self._tls).start()
+        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
     async def _untype(self, request, reply):
         if self.plan and reply.content_type == "text/event-stream":

@@ -79,8 +79,9 @@ def test_a_drop_before_output_falls_back_for_one_minute_and_one_session(server, 
 @pytest.mark.parametrize(("kind", "text"), [(DELTA, "Hello"), ("response.output_item.added", "")])
 def test_nothing_is_sent_again_after_output(server, connect, last, kind, text):
     server.replies.append(Reply(edit=until(kind, last)))
-    with pytest.raises(mw.ModelError) as caught:
+    with pytest.raises(mw.NetworkError) as caught:
         connect(retries=2).turn(server.model(), "Hi.")
+    assert caught.value.retryable
     assert (caught.value.partial.text, caught.value.partial.stop_reason) == (text, "error")
     assert server.routes == ["full 1"]
 

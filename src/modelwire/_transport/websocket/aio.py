@@ -3,14 +3,14 @@
 import asyncio
 
 from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.exceptions import ConnectionClosed
 from websockets.protocol import State
 
 from modelwire._core.limits import Limits
 from modelwire._core.messages import AssistantMessage
 from modelwire._transport.line import AsyncLine, AsyncTransport, Head, Outgoing
 from modelwire._transport.websocket.pool import Pool
-from modelwire._transport.websocket.turn import POLL_SECONDS, Turn
+from modelwire._transport.websocket.turn import CONNECT_ERRORS, POLL_SECONDS, Turn
 
 _IDLE_SOCKETS = 512
 
@@ -56,9 +56,10 @@ class _Line:
         while not self._turn.admit():
             await asyncio.sleep(POLL_SECONDS)
         if not (connection := self._turn.connection):
+            arguments = self._turn.connect_arguments()
             try:
-                connection = await _Connect(**self._turn.connect_arguments())
-            except (OSError, WebSocketException) as error:
+                connection = await _Connect(**arguments)
+            except CONNECT_ERRORS as error:
                 head, body = self._turn.refused(error)
                 self._refusal = [b"", body]
                 return head

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from websockets.exceptions import ConnectionClosed, WebSocketException
+from websockets.exceptions import ConnectionClosed
 from websockets.protocol import State
 from websockets.sync.client import ClientConnection, reconnect
 
@@ -15,7 +15,7 @@ from modelwire._core.limits import Limits
 from modelwire._core.messages import AssistantMessage
 from modelwire._transport.line import Head, Line, Outgoing, Transport
 from modelwire._transport.websocket.pool import Pool
-from modelwire._transport.websocket.turn import POLL_SECONDS, Turn
+from modelwire._transport.websocket.turn import CONNECT_ERRORS, POLL_SECONDS, Turn
 
 # Each costs three threads and four file descriptors while it waits.
 _IDLE_SOCKETS = 32
@@ -58,11 +58,10 @@ class _Line:
         if connection := self._turn.connection:
             self._watch(connection.socket)
         else:
+            arguments: dict[str, Any] = {**self._turn.connect_arguments(), "create_connection": self._create}
             try:
-                connection = _Connect(
-                    **self._turn.connect_arguments(), create_connection=self._create
-                ).__enter__()
-            except (OSError, WebSocketException) as error:
+                connection = _Connect(**arguments).__enter__()
+            except CONNECT_ERRORS as error:
                 self._check()
                 head, body = self._turn.refused(error)
                 self._refusal = [b"", body]

@@ -8,17 +8,18 @@ import logging
 from typing import Any, Generic
 
 import msgspec
-from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.frames import CloseCode
 
 from modelwire._core.errors import Fault
 from modelwire._core.limits import Limits
 from modelwire._protocols.parsing import past_limit
-from modelwire._transport.line import Head, Outgoing, Resend
+from modelwire._transport.line import Head, NoResend, Outgoing, Resend
 from modelwire._transport.network import proxy_for
 from modelwire._transport.websocket.continuation import Parent, Payload
 from modelwire._transport.websocket.pool import Connection, Key, Pool, Socket
 
+CONNECT_ERRORS = (OSError, ValueError, WebSocketException)
 POLL_SECONDS = 0.005
 """How often a turn looks whether its session's warm-up has ended."""
 
@@ -108,7 +109,9 @@ class Turn(Generic[Connection]):
         if isinstance(error, InvalidStatus) and error.response.status_code == 401:
             headers = {name.lower(): value for name, value in error.response.headers.raw_items()}
             return Head(401, headers), bytes(error.response.body)
-        raise self._fall_back(f"the WebSocket could not be opened ({error or type(error).__name__})")
+        # The text of the others can quote a proxy's address, with its password.
+        detail = str(error) if isinstance(error, OSError | InvalidStatus) else ""
+        raise self._fall_back(f"the WebSocket could not be opened ({detail or type(error).__name__})")
 
     def frame(self) -> bytes:
         assert self._socket is not None
@@ -152,8 +155,10 @@ class Turn(Generic[Connection]):
             # An item that we missed would be sent as new input, and the server would hold it twice.
             if self._read_all and len(output) > self._last_index:
                 self._parent = Parent(response.id, self._payload, output)
-        elif kind == "error" and not self._has_output and _has_lost_state(frame):
+        elif kind == "error" and _has_lost_state(frame):
             message = "the server no longer holds the conversation on this WebSocket"
+            if self._has_output:
+                raise self._cut(message)
             raise self._resend(message) if self._reused else self._fall_back(message)
         return True
 
@@ -163,10 +168,12 @@ class Turn(Generic[Connection]):
         message = f"the WebSocket closed before the reply ended ({error})"
         if self._reused and not self._sent:
             return self._resend(message)
+        if self._has_output:
+            return self._cut(message)
         if self._sent and self._has_server_tools():
             self._pool.cool_down(self._key)
             return Fault("connection", f"{message}; the server's own tools may have run")
-        return Fault("connection", message, retryable=True) if self._has_output else self._fall_back(message)
+        return self._fall_back(message)
 
     def end(self, succeeded: bool) -> None:
         """After anything but a whole reply the socket is closed, so that late frames reach no later turn."""
@@ -178,6 +185,10 @@ class Turn(Generic[Connection]):
             self._pool.hang_up(socket.connection)
         if self._admitted and self._request.warm_up:
             self._pool.end_warm_up(self._key)
+
+    def _cut(self, message: str) -> Fault:
+        """The caller may try the turn again. We do not, even if none of its output was fit to show yet."""
+        return NoResend("connection", message, retryable=not self._has_server_tools())
 
     def _resend(self, message: str) -> Fault:
         if self._request.warm_up and self._pool.is_cooling(self._key):
