@@ -213,7 +213,12 @@ class Exchange:
             from modelwire._transport.audit import Attempt
 
             self._noted = Attempt(
-                errand.provider, self._retries.attempt, outgoing, self._redactor, time.time()
+                errand.provider,
+                self._retries.attempt,
+                outgoing,
+                self._redactor,
+                time.time(),
+                keeps_body=self._settings.audit_bodies or self._cassette is not None,
             )
             self._started = self._now()
         return outgoing
@@ -226,7 +231,7 @@ class Exchange:
             while len(body) < most and (data := (yield READ)):
                 body += data[: most - len(body)]
         if self._noted is not None:
-            self._noted.chunks.append(bytes(body))
+            self._noted.received(bytes(body))
         fault = classify(body, status=head.status, headers=head.headers)
         if head.status < 400 and "location" in head.headers:
             fault.message = f"the server redirects to {head.headers['location']}"
@@ -250,7 +255,7 @@ class Exchange:
             if not data:
                 break
             if noted is not None:
-                noted.chunks.append(data)
+                noted.received(data)
             feed(data)
             if reader.progress != progress:
                 if not progress:

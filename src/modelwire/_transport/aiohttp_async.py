@@ -1,7 +1,8 @@
 """Async HTTP through aiohttp, which costs the least for each chunk."""
 
 import ssl
-from functools import cached_property
+from collections.abc import Awaitable, Callable
+from functools import cached_property, partial
 
 from modelwire._core.errors import ConfigurationError, Fault
 from modelwire._core.messages import AssistantMessage
@@ -42,15 +43,13 @@ class AiohttpTransport:
         return tls_context()
 
     def line(self, outgoing: Outgoing) -> AsyncLine:
-        return _Line(outgoing, self)
-
-    async def respond(self, outgoing: Outgoing) -> aiohttp.ClientResponse:
         origin = origin_of(outgoing.url)
         if origin not in self._proxies:
             self._proxies[origin] = proxy_for(origin)
         proxy = self._proxies[origin]
         uses_tls = origin.startswith("https:") or (proxy or "").startswith("https:")
-        return await self._session.request(
+        send = partial(
+            self._session.request,
             outgoing.method,
             outgoing.url,
             headers=outgoing.headers,
@@ -60,6 +59,7 @@ class AiohttpTransport:
             ssl=self._tls if uses_tls else True,
             timeout=aiohttp.ClientTimeout(connect=outgoing.connect_timeout, ceil_threshold=float("inf")),
         )
+        return _Line(outgoing, send)
 
     async def close(self) -> None:
         await self._session.close()
@@ -68,17 +68,15 @@ class AiohttpTransport:
 class _Line:
     _content: aiohttp.StreamReader
 
-    def __init__(self, outgoing: Outgoing, transport: AiohttpTransport) -> None:
+    def __init__(self, outgoing: Outgoing, send: Callable[[], Awaitable[aiohttp.ClientResponse]]) -> None:
         self._outgoing = outgoing
-        self._transport = transport
+        self._send = send
         self._response: aiohttp.ClientResponse | None = None
         self._failure: Fault | None = None
 
     async def send(self) -> Head:
         try:
-            self._response = response = await self._transport.respond(self._outgoing)
-        except ConfigurationError:
-            raise
+            self._response = response = await self._send()
         except _FAILURES as error:
             raise self._fault(error) from None
         self._content = response.content

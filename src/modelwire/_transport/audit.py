@@ -33,13 +33,20 @@ class Attempt:
     outgoing: Outgoing
     redactor: Redactor
     time: float
+    keeps_body: bool
     head: Head | None = None
     chunks: list[bytes] = field(default_factory=list)
+    size: int = 0
     timings: dict[str, float] = field(default_factory=dict)
     end: str = "aborted"
     end_marker: bool = False
     message: AssistantMessage | None = None
     error: ErrorInfo | None = None
+
+    def received(self, data: bytes) -> None:
+        self.size += len(data)
+        if self.keeps_body:
+            self.chunks.append(data)
 
 
 def to_audit_record(attempt: Attempt, *, masked: bool) -> JsonObject:
@@ -82,7 +89,7 @@ def _response(attempt: Attempt, head: Head, message: Any, masked: bool) -> JsonO
     response = {
         "status": head.status,
         "headers": redactor.headers(head.headers),
-        "bytes": sum(map(len, chunks)),
+        "bytes": attempt.size,
         "message": message,
     }
     if not masked:

@@ -1,6 +1,7 @@
 """Async HTTP through httpx2."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -19,16 +20,13 @@ class AsyncHttpxTransport:
         self._pools: dict[str, httpx2.AsyncHTTPTransport] = {}
 
     def line(self, outgoing: Outgoing) -> AsyncLine:
-        return _Line(outgoing, self)
-
-    async def respond(self, outgoing: Outgoing) -> httpx2.Response:
-        request = build(outgoing, self._client)
         if self._client is not None:
-            return await self._client.send(request, stream=True, follow_redirects=False)
+            send = partial(self._client.send, stream=True, follow_redirects=False)
+            return _Line(outgoing, self._client, send)
         origin = origin_of(outgoing.url)
         if origin not in self._pools:
             self._pools[origin] = httpx2.AsyncHTTPTransport(**self._routes.settings(origin))
-        return await self._pools[origin].handle_async_request(request)
+        return _Line(outgoing, None, self._pools[origin].handle_async_request)
 
     async def close(self) -> None:
         while self._pools:
@@ -38,14 +36,20 @@ class AsyncHttpxTransport:
 class _Line:
     _chunks: AsyncGenerator[bytes]
 
-    def __init__(self, outgoing: Outgoing, transport: AsyncHttpxTransport) -> None:
+    def __init__(
+        self,
+        outgoing: Outgoing,
+        client: httpx2.AsyncClient | None,
+        send: Callable[[httpx2.Request], Awaitable[httpx2.Response]],
+    ) -> None:
         self._outgoing = outgoing
-        self._transport = transport
+        self._client = client
+        self._send = send
         self._response: httpx2.Response | None = None
 
     async def send(self) -> Head:
         try:
-            self._response = response = await self._transport.respond(self._outgoing)
+            self._response = response = await self._send(build(self._outgoing, self._client))
         except FAILURES as error:
             raise to_fault(error, self._outgoing) from None
         body: Any = response.stream if is_plain(response) else response.aiter_bytes()

@@ -6,7 +6,7 @@ from typing import Any
 
 import httpx2
 
-from modelwire._core.errors import Fault
+from modelwire._core.errors import ConfigurationError, Fault
 from modelwire._transport.line import Head, Outgoing
 from modelwire._transport.network import (
     KEEP_ALIVE,
@@ -33,10 +33,14 @@ class Routes:
     def settings(self, origin: str) -> dict[str, Any]:
         proxy = proxy_for(origin)
         proxy_tls = self._tls if proxy and proxy.startswith("https:") else None
+        try:
+            through = httpx2.Proxy(proxy, ssl_context=proxy_tls) if proxy else None
+        except httpx2.InvalidURL:
+            raise ConfigurationError("HTTP_PROXY, HTTPS_PROXY or ALL_PROXY is not a valid URL") from None
         return {
             # Loading the authorities takes longer than a local request. An empty context trusts nobody.
             "verify": self._tls if origin.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-            "proxy": proxy and httpx2.Proxy(proxy, ssl_context=proxy_tls),
+            "proxy": through,
             "limits": httpx2.Limits(
                 max_connections=None, max_keepalive_connections=100, keepalive_expiry=KEEP_ALIVE
             ),

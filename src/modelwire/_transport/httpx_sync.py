@@ -119,10 +119,10 @@ class _LaneLine(_HttpxLine):
         super().__init__(outgoing)
         self._pool = pool
         self._origin = origin_of(outgoing.url)
-        self._lane: _Lane | None = None
+        self._lane = pool.take(self._origin)
 
     def _respond(self) -> httpx2.Response:
-        self._lane = lane = self._pool.take(self._origin)
+        lane = self._lane
         self._hold(lane.socket)
         try:
             return lane.transport.handle_request(build(self._outgoing, None, trace=self._trace))
@@ -136,8 +136,6 @@ class _LaneLine(_HttpxLine):
 
     def close(self, reply: AssistantMessage | None) -> None:
         super().close(reply)
-        if self._lane is None:
-            return
         if self._interrupted or self._response is None:
             self._lane.transport.close()
         else:

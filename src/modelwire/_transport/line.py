@@ -50,7 +50,7 @@ class Resend(Fault):
 
 
 class NoResend(Fault):
-    """The server may have begun on the reply, so it is not sent again, whatever `retryable` tells the caller."""
+    """The server may have begun on the reply, so it is not sent again, whatever `retryable` says."""
 
 
 class Line(Protocol):
@@ -79,7 +79,7 @@ class AsyncLine(Protocol):
 
 class Transport(Protocol):
     def line(self, outgoing: Outgoing) -> Line:
-        """Does no I/O."""
+        """Sets up, but touches no network: the timers start after this."""
 
     def close(self) -> None: ...
 
