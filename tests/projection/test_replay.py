@@ -43,6 +43,10 @@ class TestResponses:
         items = turns(GPT, [ASK, said(GPT, *self.TURN, stop_reason="aborted"), RESULT])
         assert not any("id" in item for item in items) and items[1]["phase"] == "commentary"
 
+    def test_no_item_id_is_sent_twice(self):
+        items = turns(GPT, [ASK, *[said(GPT, *self.TURN), RESULT] * 2])
+        assert [item["id"] for item in items if "id" in item] == ["rs_1", "msg_1", "fc_1"]
+
     def test_edited_arguments_win_over_the_raw_text(self):
         edited = replace(self.TURN[3], arguments={"path": "/tmp"})
         assert turns(GPT, [ASK, said(GPT, edited), RESULT])[1]["arguments"] == '{"path":"/tmp"}'
@@ -93,6 +97,15 @@ class TestMessages:
     def test_server_call_that_will_never_finish_stays_out(self, ending):
         history = [ASK, said(CLAUDE, "Looking.", self.SEARCH, stop_reason=ending), ASK]
         assert "server_tool_use" not in text(send(CLAUDE, history))
+
+    def test_server_result_stays_out_without_its_call(self):
+        history = [ASK, said(CLAUDE, self.SEARCH, stop_reason="error"), said(CLAUDE, self.FOUND, "So."), ASK]
+        assert "srv" not in text(send(CLAUDE, history))
+
+    def test_call_names_the_code_that_made_it_only_while_that_is_sent(self):
+        history = [ASK, said(CLAUDE, self.SEARCH, call("a", caller={"tool_id": "srv"})), RESULT]
+        assert text(send(CLAUDE, history)).count("srv") == 2
+        assert "srv" not in text(send(CLAUDE, [*history, said(GPT, "Done."), ASK]))
 
     def test_server_blocks_and_citations_reach_no_other_model(self):
         history = [

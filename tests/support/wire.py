@@ -37,7 +37,8 @@ def said(model, *content, **fields):
 def send(model, history, **options):
     """The prepared request, once `lint` has found nothing wrong with it."""
     request = mw.prepare(model, history, **options)
-    assert mw.lint(model.provider.protocol, request.body, model=model.id) == []
+    problems = mw.lint(model.provider.protocol, request.body, model=model.id)
+    assert not problems, problems
     return request
 
 

@@ -16,6 +16,7 @@ from modelwire._core.redaction import redact_url
 from modelwire._core.unicode import clean_value
 from modelwire._core.value import JsonObject
 from modelwire._protocols import load
+from modelwire._protocols.content import not_json
 from modelwire._protocols.headers import request_headers
 from modelwire._protocols.request import Request
 from modelwire._protocols.settings import clamp_reasoning
@@ -116,7 +117,7 @@ def _json_copy(value: JsonObject) -> Any:
     try:
         return msgspec.to_builtins(value, str_keys=True)
     except TypeError as error:
-        raise ConfigurationError(f"the request cannot be written as JSON: {error}") from None
+        raise not_json(error) from None
 
 
 def _serialize(request: Request) -> bytes:
@@ -129,4 +130,4 @@ def _serialize(request: Request) -> bytes:
         )
         return _serialize(request)
     except TypeError as error:
-        raise ConfigurationError(f"the request cannot be written as JSON: {error}") from None
+        raise not_json(error) from None

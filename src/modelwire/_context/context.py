@@ -1,10 +1,10 @@
 """A context: one model's view of a history. The passes reshape it, and the history is never touched."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from modelwire._core.adjustments import Adjustments
-from modelwire._core.blocks import Block, ToolCall
+from modelwire._core.blocks import Block, Thinking, ToolCall
 from modelwire._core.media import Media
 from modelwire._core.messages import AssistantMessage
 from modelwire._core.options import ReasoningLevel
@@ -66,14 +66,18 @@ class SystemTurn(Entry):
 
 
 Turn = UserTurn | AssistantTurn | SystemTurn
+Stray = tuple[AssistantTurn, int, str]
+"""A turn, the index of a block in it, and why that block is left out."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
     """What the passes need to know of a protocol."""
 
-    withholds: Callable[[Block, Sequence[Block], AssistantTurn, Switches], str | None]
-    """Why a model's own thinking or opaque block cannot go back, given the blocks that are sent after it."""
+    withholds: Callable[[Thinking, bool, AssistantTurn, Switches], str | None]
+    """Why a model's own thinking cannot go back, given whether any block is sent after it."""
+    strays: Callable[[Sequence[AssistantTurn]], Iterable[Stray]] = lambda turns: ()
+    """The blocks of a model's own turns that the server would refuse, for what the others hold or lack."""
     carries: Callable[[Media], bool]
     """Whether there is a form for an image or file."""
     result_holds: Callable[[Answer, Media], bool]
@@ -85,6 +89,7 @@ class Dialect:
     effort_turns: bool = False
     """Whether a change of reasoning level has one."""
     opens_with_user: bool = False
+    may_be_empty: bool = False
     prefill: bool = True
     signed_blank_text: bool = False
     """Whether blank text goes back for the sake of its `replay` slot."""

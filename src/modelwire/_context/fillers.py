@@ -23,10 +23,10 @@ def add_fillers(context: Context) -> None:
 
     for turn in context.turns:
         if isinstance(turn, AssistantTurn):
-            if previous is None and context.dialect.opens_with_user:
+            # The model's own turn answered a request that ended in this same message, so it stays.
+            if previous is None and (context.dialect.opens_with_user or turn.own):
                 ask(turn.position, "the conversation must begin with the user")
             elif hangs():
-                # The request that this turn answered ended in the same message.
                 ask(turn.position, "the model takes no assistant turn after another")
         elif (
             switches.requires_assistant_after_tool_result
@@ -40,7 +40,7 @@ def add_fillers(context: Context) -> None:
         if not isinstance(turn, SystemTurn):
             previous = turn
     if previous is None:
-        if context.dialect.opens_with_user or not context.instructions:
+        if not context.dialect.may_be_empty:
             ask(0, "there is no other turn to send")
     elif hangs():
         ask(previous.position, "the model takes no request that ends in an assistant turn")

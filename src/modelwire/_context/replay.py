@@ -8,15 +8,13 @@ from modelwire._core.blocks import Block, IncompleteToolCall, Opaque, Text, Thin
 
 
 def select_blocks(context: Context) -> None:
+    strays = _find_strays(context)
     kept: list[Turn] = []
-    for index, turn in enumerate(context.turns):
+    for turn in context.turns:
         if isinstance(turn, UserTurn):
             _select_input(context, turn)
         elif isinstance(turn, AssistantTurn):
-            if turn.own and turn.message.stop_reason == "pause":
-                following = next_turn(context.turns, index)
-                turn.paused = following is None or (isinstance(following, AssistantTurn) and following.own)
-            turn.blocks = _own_blocks(context, turn) if turn.own else _foreign_blocks(context, turn)
+            turn.blocks = _own_blocks(context, turn, strays) if turn.own else _foreign_blocks(context, turn)
             for answer in turn.answers:
                 _select_input(context, answer)
         else:
@@ -27,6 +25,17 @@ def select_blocks(context: Context) -> None:
         else:
             context.note("turn_dropped", turn.path, "nothing in it can be sent")
     context.turns = kept
+
+
+def _find_strays(context: Context) -> dict[tuple[int, int], str]:
+    turns = []
+    for index, turn in enumerate(context.turns):
+        if isinstance(turn, AssistantTurn):
+            turns.append(turn)
+            if turn.own and turn.message.stop_reason == "pause":
+                following = next_turn(context.turns, index)
+                turn.paused = following is None or (isinstance(following, AssistantTurn) and following.own)
+    return {(turn.position, index): reason for turn, index, reason in context.dialect.strays(turns)}
 
 
 def _is_blank(text: str) -> bool:
@@ -85,12 +94,12 @@ def _joined(context: Context, turn: AssistantTurn, run: list[Text]) -> Sequence[
     return (block,)
 
 
-def _own_blocks(context: Context, turn: AssistantTurn) -> list[Block]:
+def _own_blocks(context: Context, turn: AssistantTurn, strays: dict[tuple[int, int], str]) -> list[Block]:
     # From the end, since what can be sent depends on what follows it.
     later: list[Block] = []
     for index in range(len(turn.blocks) - 1, -1, -1):
         block = turn.blocks[index]
-        if reason := _withheld(context, turn, block, later):
+        if reason := _withheld(context, turn, block, bool(later)) or strays.get((turn.position, index)):
             turn.lost_thinking |= isinstance(block, Thinking) and bool(later)
             _drop(context, turn, index, reason)
         else:
@@ -99,16 +108,17 @@ def _own_blocks(context: Context, turn: AssistantTurn) -> list[Block]:
     return later
 
 
-def _withheld(context: Context, turn: AssistantTurn, block: Block, later: list[Block]) -> str | None:
+def _withheld(context: Context, turn: AssistantTurn, block: Block, followed: bool) -> str | None:
     if isinstance(block, ToolCall):
         return None
     if isinstance(block, Text):
         blank = _is_blank(block.text) and not (block.replay and context.dialect.signed_blank_text)
         return "its text is blank" if blank else None
-    switches = context.model.switches
     if isinstance(block, Thinking):
+        switches = context.model.switches
         if switches.prefix_bound_thinking and turn.position < context.rewritten_at:
             return f"its signature is bound to a prefix that history[{context.rewritten_at}] changed"
-    elif not isinstance(block, Opaque) or block.protocol != context.model.provider.protocol:
-        return "the protocol has no form for it"
-    return context.dialect.withholds(block, later, turn, switches)
+        return context.dialect.withholds(block, followed, turn, switches)
+    if isinstance(block, Opaque) and block.protocol == context.model.provider.protocol:
+        return None
+    return "the protocol has no form for it"

@@ -7,6 +7,7 @@ import msgspec
 
 from modelwire._context.context import Answer
 from modelwire._core.blocks import Block, Text, ToolCall
+from modelwire._core.errors import ConfigurationError
 from modelwire._core.media import Media
 from modelwire._core.unicode import encode_json
 
@@ -56,4 +57,11 @@ def argument_text(call: ToolCall) -> str:
             return raw
     except (msgspec.DecodeError, UnicodeError):
         pass
-    return encode_json(call.arguments).decode()
+    try:
+        return encode_json(call.arguments).decode()
+    except TypeError as error:
+        raise not_json(error) from None
+
+
+def not_json(error: TypeError) -> ConfigurationError:
+    return ConfigurationError(f"the request cannot be written as JSON: {error}")

@@ -1,8 +1,8 @@
 """A context's turns as messages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from modelwire._context.context import Answer, AssistantTurn, Context, Dialect, SystemTurn, UserTurn
+from modelwire._context.context import Answer, AssistantTurn, Context, Dialect, Stray, SystemTurn, UserTurn
 from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
 from modelwire._core.media import UNKNOWN_TYPE, Image, Media
 from modelwire._core.tools import NativeTool, Tool
@@ -22,6 +22,7 @@ def dialect(request: Request) -> Dialect:
     switches = request.model.switches
     return Dialect(
         withholds=_withholds,
+        strays=_strays,
         carries=_carries,
         result_holds=lambda answer, media: not answer.is_error,
         tool_changes=frozenset({"add", "redefine", "remove"}),
@@ -36,21 +37,35 @@ def dialect(request: Request) -> Dialect:
     )
 
 
-def _withholds(block: Block, later: Sequence[Block], turn: AssistantTurn, switches: Switches) -> str | None:
-    if isinstance(block, Thinking):
-        replay = block.replay or {}
-        if not (
-            replay.get("data") if block.redacted else replay.get("signature") or switches.empty_signatures
-        ):
-            return "it has no signature"
-        return None if later else "an assistant message cannot end in thinking"
-    assert isinstance(block, Opaque)
-    # The server comes back to an open call of its own after a pause, or after the client's results.
-    if block.data.get("type") in _SERVER_CALLS and not (turn.paused or turn.answers):
-        results = (other.data.get("tool_use_id") for other in later if isinstance(other, Opaque))
-        if block.data.get("id") not in results:
-            return "the server never finished this call of its own"
-    return None
+def _withholds(block: Thinking, followed: bool, turn: AssistantTurn, switches: Switches) -> str | None:
+    replay = block.replay or {}
+    if not (replay.get("data") if block.redacted else replay.get("signature") or switches.empty_signatures):
+        return "it has no signature"
+    return None if followed else "an assistant message cannot end in thinking"
+
+
+def _strays(turns: Sequence[AssistantTurn]) -> Iterator[Stray]:
+    """The server's own calls and their results go back in pairs, which may span turns."""
+    calls: dict[str, tuple[AssistantTurn, int]] = {}
+    seen: set[str] = set()
+    for turn in turns:
+        for index, block in enumerate(turn.blocks if turn.own else ()):
+            if not isinstance(block, Opaque):
+                continue
+            if block.data.get("type") in _SERVER_CALLS:
+                if (id := block.data.get("id", "")) in seen:
+                    yield turn, index, "an earlier call of the server's has the same id"
+                else:
+                    seen.add(id)
+                    calls[id] = turn, index
+            elif "tool_use_id" in block.data and not calls.pop(block.data["tool_use_id"], None):
+                yield turn, index, "the server's call that it answers is not sent"
+        # The server comes back to an open call after a pause, or after the client's results.
+        if calls and not (turn.own and (turn.paused or turn.answers)):
+            yield from (
+                (*place, "the server never finished this call of its own") for place in calls.values()
+            )
+            calls.clear()
 
 
 def _carries(media: Media) -> bool:
@@ -66,13 +81,15 @@ def _carries(media: Media) -> bool:
 def encode_turns(request: Request, context: Context) -> list[JsonObject]:
     messages: list[JsonObject] = []
     held: list[SystemTurn] = []
+    server_calls: set[str | None] = {None}
     for turn in context.turns:
         if isinstance(turn, UserTurn):
             messages.append({"role": "user", "content": [_block(block) for block in turn.blocks]})
         elif isinstance(turn, AssistantTurn):
             if held:
                 _release(request, held, messages)
-            messages.append({"role": "assistant", "content": [_own_block(block) for block in turn.blocks]})
+            content = [_own_block(block, server_calls) for block in turn.blocks]
+            messages.append({"role": "assistant", "content": content})
             if turn.answers:
                 messages.append({"role": "user", "content": [_result(answer) for answer in turn.answers]})
         else:
@@ -127,11 +144,16 @@ def _trim_prefill(request: Request, content: list[JsonObject]) -> None:
         request.adjustments.note("text_trimmed", "body.messages[-1]", "a prefill cannot end in white space")
 
 
-def _own_block(block: Block) -> JsonObject:
+def _own_block(block: Block, server_calls: set[str | None]) -> JsonObject:
     """A block of an assistant message. Only here may text have citations."""
     if isinstance(block, ToolCall):
         call = {"type": "tool_use", "id": block.id, "name": block.name, "input": block.arguments}
-        return {**block.replay, **call} if block.replay else call
+        # A call made by code on the server names that code's call, which may have been left out.
+        if block.replay and (block.replay.get("caller") or {}).get("tool_id") in server_calls:
+            return {**block.replay, **call}
+        return call
+    if isinstance(block, Opaque):
+        server_calls.add(block.data.get("id"))
     if isinstance(block, Thinking):
         replay = block.replay or {}
         if block.redacted:

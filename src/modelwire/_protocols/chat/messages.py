@@ -1,8 +1,8 @@
 """A context's turns as chat messages."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from modelwire._context.context import Answer, AssistantTurn, Context, Dialect, SystemTurn, UserTurn
+from modelwire._context.context import Answer, AssistantTurn, Context, Dialect, Stray, SystemTurn, UserTurn
 from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
 from modelwire._core.media import Image, Media
 from modelwire._core.tools import NativeTool, Tool
@@ -30,19 +30,25 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 def dialect(request: Request) -> Dialect:
     return Dialect(
         withholds=_withholds,
+        strays=_strays,
         carries=_carries,
         result_holds=lambda answer, media: False,
         tool_changes=frozenset({"add"}),
     )
 
 
-def _withholds(block: Block, later: Sequence[Block], turn: AssistantTurn, switches: Switches) -> str | None:
-    if not isinstance(block, Thinking):
-        return "Chat Completions has no form for it in an assistant message"
+def _withholds(block: Thinking, followed: bool, turn: AssistantTurn, switches: Switches) -> str | None:
     if switches.reasoning_replay == "none" and not switches.requires_reasoning_content:
         return "the model does not take its reasoning back"
     said = any(isinstance(b, ToolCall) or (isinstance(b, Text) and b.text.strip()) for b in turn.blocks)
     return None if said else "the turn has neither text nor calls"
+
+
+def _strays(turns: Sequence[AssistantTurn]) -> Iterator[Stray]:
+    for turn in turns:
+        for index, block in enumerate(turn.blocks):
+            if isinstance(block, Opaque):
+                yield turn, index, "an assistant message has no place for it"
 
 
 def _carries(media: Media) -> bool:
@@ -145,8 +151,6 @@ def _assistant(turn: AssistantTurn, switches: Switches) -> JsonObject:
         if switches.thought_signatures and not any("extra_content" in call for call in calls):
             calls[0]["extra_content"] = {"google": {"thought_signature": SIGNATURE_PLACEHOLDER}}
         message["tool_calls"] = calls
-    if turn.own and switches.thought_signatures and "extra_content" in (replay := turn.message.replay or {}):
-        message["extra_content"] = replay["extra_content"]
     return message
 
 

@@ -1,7 +1,5 @@
 """A context's turns as contents."""
 
-from collections.abc import Sequence
-
 from modelwire._context.context import Answer, AssistantTurn, Context, Dialect, UserTurn
 from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
 from modelwire._core.media import UNKNOWN_TYPE, Media
@@ -28,10 +26,9 @@ def dialect(request: Request) -> Dialect:
     )
 
 
-def _withholds(block: Block, later: Sequence[Block], turn: AssistantTurn, switches: Switches) -> str | None:
-    if isinstance(block, Thinking) and not (block.text or (block.replay and switches.thought_signatures)):
-        return "it has neither text nor a signature"
-    return None
+def _withholds(block: Thinking, followed: bool, turn: AssistantTurn, switches: Switches) -> str | None:
+    signed = block.replay and switches.thought_signatures
+    return None if block.text or signed else "it has neither text nor a signature"
 
 
 def encode_turns(request: Request, context: Context) -> list[JsonObject]:

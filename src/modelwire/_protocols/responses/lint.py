@@ -95,9 +95,10 @@ def _item_ids(items: list[Node], report: Report) -> None:
         if not id.text.startswith(prefix):
             message = f"the id of a {item.type} item must start with {prefix}_"
             report.add(id, "item_id", message, "leave `id` out: it is `call_id` that pairs call and result")
-        elif id.text in seen:
+        elif (id.text, item["encrypted_content"].text) in seen:
             report.add(id, "item_id", f"an earlier item also has the id {id.text!r}", "send each item once")
-        seen.add(id.text)
+        # xAI gives one id to several different reasoning items.
+        seen.add((id.text, item["encrypted_content"].text))
 
 
 def _is_result(item: Node) -> bool:

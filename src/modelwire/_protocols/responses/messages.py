@@ -1,8 +1,8 @@
 """A context's turns as input items."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from modelwire._context.context import AssistantTurn, Context, Dialect, SystemTurn, UserTurn
+from modelwire._context.context import AssistantTurn, Context, Dialect, Stray, SystemTurn, UserTurn
 from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
 from modelwire._core.media import Image, Media
 from modelwire._core.tools import NativeTool, Tool
@@ -23,28 +23,49 @@ _CLIENT_CALLS = (
 def dialect(request: Request) -> Dialect:
     return Dialect(
         withholds=_withholds,
+        strays=_strays,
         carries=_carries,
         result_holds=lambda answer, media: True,
         tool_changes=frozenset({"add"}),
         effort_turns=True,
+        may_be_empty=(request.options.get("extra_body") or {}).get("generate") is False,  # A warm-up.
     )
 
 
-def _withholds(block: Block, later: Sequence[Block], turn: AssistantTurn, switches: Switches) -> str | None:
-    if isinstance(block, Thinking):
-        item = (block.replay or {}).get("item") or {}
-        if not (item.get("encrypted_content") or (switches.plain_reasoning_replay and item.get("content"))):
-            return "it has no encrypted content, and the server keeps none"
-        return None if later else "a reasoning item needs an item after it"
-    assert isinstance(block, Opaque)
-    if block.data.get("type") in _CLIENT_CALLS or (
-        block.data.get("type") == "tool_search_call" and block.data.get("execution") == "client"
-    ):
-        id = block.data.get("call_id") or block.data.get("id")
-        outputs = (other.data for other in later if isinstance(other, Opaque))
-        if not any(id in (output.get("call_id"), output.get("approval_request_id")) for output in outputs):
-            return "it calls a built-in tool that the client would have to answer"
-    return None
+def _withholds(block: Thinking, followed: bool, turn: AssistantTurn, switches: Switches) -> str | None:
+    item = (block.replay or {}).get("item") or {}
+    if not (item.get("encrypted_content") or (switches.plain_reasoning_replay and item.get("content"))):
+        return "it has no encrypted content, and the server keeps none"
+    return None if followed else "a reasoning item needs an item after it"
+
+
+def _strays(turns: Sequence[AssistantTurn]) -> Iterator[Stray]:
+    seen: set[tuple[str, str | None]] = set()
+    for turn in turns:
+        for index, block in enumerate(turn.blocks if turn.own else ()):
+            if isinstance(block, Thinking):
+                item = (block.replay or {}).get("item") or {}
+            elif isinstance(block, Opaque):
+                item = block.data
+            else:
+                continue
+            # xAI gives one id to several different reasoning items.
+            identity = item.get("id", ""), item.get("encrypted_content")
+            if identity in seen:
+                yield turn, index, "the same item is sent earlier"
+            elif _awaits_client(item, turn.blocks[index + 1 :]):
+                yield turn, index, "it calls a built-in tool that the client would have to answer"
+            elif item.get("id"):
+                seen.add(identity)
+
+
+def _awaits_client(item: JsonObject, later: Sequence[Block]) -> bool:
+    kind = item.get("type")
+    if kind not in _CLIENT_CALLS and (kind, item.get("execution")) != ("tool_search_call", "client"):
+        return False
+    id = item.get("call_id") or item.get("id")
+    outputs = (block.data for block in later if isinstance(block, Opaque))
+    return not any(id in (output.get("call_id"), output.get("approval_request_id")) for output in outputs)
 
 
 def _carries(media: Media) -> bool:
@@ -59,11 +80,12 @@ def _carries(media: Media) -> bool:
 
 def encode_turns(request: Request, context: Context) -> list[JsonObject]:
     items: list[JsonObject] = []
+    used_ids: set[str] = set()
     for turn in context.turns:
         if isinstance(turn, UserTurn):
             items.append({"role": "user", "content": _input(turn.blocks)})
         elif isinstance(turn, AssistantTurn):
-            items += _assistant(turn, context.model.switches)
+            items += _assistant(turn, context.model.switches, used_ids)
             for answer in turn.answers:
                 output = _input(flagged(answer))
                 items.append({"type": "function_call_output", "call_id": answer.call.id, "output": output})
@@ -109,33 +131,35 @@ def _part(block: Block) -> JsonObject:
     }
 
 
-def _assistant(turn: AssistantTurn, switches: Switches) -> list[JsonObject]:
+def _assistant(turn: AssistantTurn, switches: Switches, used_ids: set[str]) -> list[JsonObject]:
     items: list[JsonObject] = []
     for block in turn.blocks:
         if isinstance(block, Text):
-            _add_text(items, block, turn)
+            _add_text(items, block, _item_id(block, turn, used_ids))
         elif isinstance(block, ToolCall):
-            items.append(_call(block, turn, switches))
+            items.append(_call(block, _item_id(block, turn, used_ids), switches))
         elif isinstance(block, Thinking):
             item = (block.replay or {})["item"]
             items.append({**item, "summary": item.get("summary") or []})
         elif isinstance(block, Opaque):
             items.append(block.data)
+    if turn.own:
+        used_ids.update(item["id"] for item in items if "id" in item)
     if switches.calls_last:
         items.sort(key=lambda item: item.get("type") == "function_call")
     return items
 
 
-def _item_id(block: Text | ToolCall, turn: AssistantTurn) -> str | None:
+def _item_id(block: Text | ToolCall, turn: AssistantTurn, used_ids: set[str]) -> str | None:
     """The server knows which ids followed which reasoning, and refuses the one without the other."""
     id = block.replay.get("id") if block.replay and not turn.lost_thinking else None
-    return id if id and len(id) <= _ID_LENGTH else None
+    return id if id and len(id) <= _ID_LENGTH and id not in used_ids else None
 
 
-def _add_text(items: list[JsonObject], block: Text, turn: AssistantTurn) -> None:
+def _add_text(items: list[JsonObject], block: Text, id: str | None) -> None:
     item: JsonObject = {"type": "message", "role": "assistant", "content": block.text}
     if replay := block.replay:
-        if id := _item_id(block, turn):
+        if id:
             part: JsonObject = {"type": "output_text", "text": block.text, "annotations": [*block.citations]}
             if replay.get("type") == "refusal":
                 part = {"type": "refusal", "refusal": block.text}
@@ -148,10 +172,10 @@ def _add_text(items: list[JsonObject], block: Text, turn: AssistantTurn) -> None
     items.append(item)
 
 
-def _call(call: ToolCall, turn: AssistantTurn, switches: Switches) -> JsonObject:
+def _call(call: ToolCall, id: str | None, switches: Switches) -> JsonObject:
     item = {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": argument_text(call)}
     if call.replay:
-        if id := _item_id(call, turn):
+        if id:
             item["id"] = id
         if call.replay.get("namespace"):
             item["namespace"] = call.replay["namespace"]

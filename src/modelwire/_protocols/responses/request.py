@@ -35,7 +35,7 @@ def reasoning_levels(model: Model) -> Sequence[ReasoningLevel]:
 def encode(request: Request, context: Context) -> JsonObject:
     body: JsonObject = {"model": request.model.id}
     items = encode_turns(request, context)
-    if context.instructions and (request.model.switches.instructions_as_message or not items):
+    if context.instructions and request.model.switches.instructions_as_message:
         items.insert(0, {"role": "developer", "content": context.instructions})
     elif context.instructions:
         body["instructions"] = context.instructions

@@ -1,0 +1,21 @@
+"""The recorded replies as messages, each with a model that counts as its author."""
+
+from functools import cache
+
+from tests.decoders.reading import read
+from tests.support.corpus import cases
+from tests.support.wire import PROTOCOLS
+
+
+@cache
+def recorded_turns():
+    """Pairs of a case and its message, whose origin is that of `wire.plain(protocol)`."""
+    return [
+        (
+            case,
+            read(protocol, case["body"].encode(), content_type=case["headers"].get("content-type")).message,
+        )
+        for protocol in PROTOCOLS
+        for folder in ("streams", "replies")
+        for case in cases(f"{folder}/{protocol}")
+    ]
