@@ -34,10 +34,10 @@ def fake():
 
 @pytest.fixture
 def run(tmp_path, fake):
-    def run(model="openai/gpt-6.1-sol"):
-        files = ["prompts.txt", "results.jsonl"]
-        command = [sys.executable, EXAMPLE, *files, "--model", model, "--base-url", f"{fake.url}/v1"]
-        env = {**os.environ, "OPENAI_API_KEY": "made-up", "DASK_TEMPORARY_DIRECTORY": str(tmp_path)}
+    def run(*flags, key="made-up"):
+        arguments = ["prompts.txt", "results.jsonl", "--model", "openai/gpt-6.1-sol", *flags]
+        command = [sys.executable, EXAMPLE, *arguments, "--base-url", f"{fake.url}/v1"]
+        env = {**os.environ, "OPENAI_API_KEY": key, "DASK_TEMPORARY_DIRECTORY": str(tmp_path)}
         return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=600)
 
     return run
@@ -60,9 +60,15 @@ def test_every_conversation_gets_its_own_outcome_and_a_second_run_retries_the_fa
     assert len(fake.requests) == 2 * COUNT - 1
 
     fake.script(lambda history: "Fine now.")
-    second = run()
+    second = run("--workers=1")
     assert (second.stdout, second.returncode) == ("2 answered, 0 failed\n", 0)
     assert sorted(result["line"] for result in results()[COUNT:]) == [1, 2]
+
+
+def test_a_task_that_raises_is_one_more_failure(tmp_path, run):
+    (tmp_path / "prompts.txt").write_text("Hi\n")
+    assert run("--workers=1", key="made\nup").stdout == "0 answered, 1 failed\n"
+    assert json.loads((tmp_path / "results.jsonl").read_text())["error"].startswith("ConfigurationError")
 
 
 def test_a_results_file_with_other_content_is_left_as_it_is(tmp_path, run):
