@@ -2,12 +2,12 @@
 
 from made_up_streams import STREAMS, time_reading
 
-DELTAS = 20_000
+DELTAS = 4_000
 
 if __name__ == "__main__":
-    print(f"CPU time for each of {DELTAS:,} text deltas, one to a chunk, best of 15")
+    print(f"CPU time for each of {DELTAS:,} text deltas, one to a chunk, best of 100")
     for protocol, stream in STREAMS.items():
         chunks = stream([" word"] * DELTAS, call=False)
-        best, message = time_reading(protocol, chunks, repeats=15)
+        best, message = time_reading(protocol, chunks, repeats=100)
         assert message.text == " word" * DELTAS
         print(f"{protocol:<10} {best / DELTAS * 1e6:5.2f} µs  ({len(chunks[DELTAS // 2])} bytes an event)")

@@ -10,7 +10,7 @@ FRAGMENT = 20
 def seconds(protocol, size):
     text = json.dumps({"content": "x" * (size - len('{"content": ""}'))})
     pieces = [text[start : start + FRAGMENT] for start in range(0, size, FRAGMENT)]
-    best, message = time_reading(protocol, STREAMS[protocol](pieces, call=True), repeats=7)
+    best, message = time_reading(protocol, STREAMS[protocol](pieces, call=True), repeats=15)
     # Gemini streams values and not JSON text, so there the whole text is the value.
     assert message.tool_calls[0].arguments == (
         {"content": text} if protocol == "gemini" else json.loads(text)
@@ -19,7 +19,7 @@ def seconds(protocol, size):
 
 
 if __name__ == "__main__":
-    print(f"CPU time to read one call in {FRAGMENT}-byte fragments, best of 7")
+    print(f"CPU time to read one call in {FRAGMENT}-byte fragments, best of 15")
     print(f"{'protocol':<10} {'100 KB':>10} {'1 MB':>10} {'ratio':>6}")
     for protocol in STREAMS:
         small, large = seconds(protocol, 100_000), seconds(protocol, 1_000_000)

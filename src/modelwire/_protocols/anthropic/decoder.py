@@ -149,7 +149,7 @@ class Decoder(BaseDecoder):
 
     def _start(self, index: int | None, start: JsonObject) -> None:
         earlier = self._blocks.get(index)
-        # Some gateways use one index for block after block, so only a call is known again once it has stopped.
+        # Some gateways use one index for every block, so only a call is known again after its stop.
         if not (earlier and earlier.start == start and (not earlier.stopped or earlier.draft.kind == "call")):
             self._blocks[index] = self._open_block(start)
 

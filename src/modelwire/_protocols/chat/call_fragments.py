@@ -56,7 +56,7 @@ class CallFragments:
         if fragment.extra_content:
             draft.fields["extra_content"] = reply.keep(fragment.extra_content)
         if id or name:
-            if name == draft.name and draft.pieces and self._repeats(draft, arguments):
+            if name == draft.name and self._repeats(draft, arguments):
                 return None
             self._add_names(draft, fragment.index, id, name)
         if not draft.id and (arguments or (draft.wire_id and draft.name)):
@@ -81,8 +81,9 @@ class CallFragments:
         if name and draft.name:  # Some bridges give every call the same index.
             if id and draft.wire_id:
                 return None if self._is_complete(draft) or (fragment.type and not draft.pieces) else draft
-            if not draft.wire_id and self._is_complete(draft):
-                return draft if name == draft.name and arguments in ("", draft.text) else None
+            begins = name != draft.name or (arguments.startswith("{") and not self._repeats(draft, arguments))
+            if not draft.wire_id and begins and self._is_complete(draft):
+                return None
         return draft
 
     def _add_names(self, draft: Draft, index: int | None, id: str, name: str) -> None:
@@ -95,11 +96,11 @@ class CallFragments:
 
     def _repeats(self, draft: Draft, arguments: str) -> bool:
         """Whether a fragment holds again all the arguments of a call that is already complete."""
-        could = len(arguments) >= len(draft.pieces) and arguments.startswith(draft.pieces[0])
+        could = len(arguments) >= len(draft.pieces) > 0 and arguments.startswith(draft.pieces[0])
         return could and arguments == draft.text and self._is_complete(draft)
 
     def _is_complete(self, draft: Draft) -> bool:
-        could = any("}" in piece for piece in draft.pieces[-2:])
+        could = "".join(draft.pieces[-2:]).rstrip().endswith("}")  # Most fragments are spared a parse.
         return could and self._reply.parse_object(draft.text) is not None
 
     def _add_custom(self, fragment: Fragment, custom: _Custom) -> None:
