@@ -1,6 +1,6 @@
 """The time of one durable append, in a short conversation and in a long one.
 
-python benchmarks/append.py
+python -m benchmarks.append
 """
 
 import os

@@ -7,6 +7,14 @@ from modelwire._core.limits import Limits
 from modelwire._protocols.reader import ReplyReader
 from modelwire._providers.provider import Provider
 
+WORD = " word"
+FRAGMENT = 20
+
+
+def call_fragments(size):
+    text = json.dumps({"content": "x" * (size - len('{"content": ""}'))})
+    return [text[start : start + FRAGMENT] for start in range(0, size, FRAGMENT)]
+
 
 def _event(fields, end="\n\n"):
     name = f"event: {fields['type']}\n" if "type" in fields else ""
@@ -21,8 +29,9 @@ def chat(pieces, *, call):
 
     if not call:
         return [*(chunk({"content": piece}) for piece in pieces), chunk({}, "stop"), b"data: [DONE]\n\n"]
+    start = {"index": 0, "id": "call_1", "type": "function", "function": {"name": "write", "arguments": ""}}
     return [
-        chunk({"tool_calls": [{"index": 0, "id": "call_1", "function": {"name": "write"}}]}),
+        chunk({"role": "assistant", "tool_calls": [start]}),
         *(chunk({"tool_calls": [{"index": 0, "function": {"arguments": piece}}]}) for piece in pieces),
         chunk({}, "tool_calls"),
         b"data: [DONE]\n\n",
@@ -30,10 +39,12 @@ def chat(pieces, *, call):
 
 
 def anthropic(pieces, *, call):
-    block = {"type": "tool_use", "id": "toolu_1", "name": "write", "input": {}} if call else {"type": "text"}
+    use = {"type": "tool_use", "id": "toolu_1", "name": "write", "input": {}}
+    block = use if call else {"type": "text", "text": ""}
+    message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "model", "content": []}
     kind, key = ("input_json_delta", "partial_json") if call else ("text_delta", "text")
     events = [
-        {"type": "message_start", "message": {"id": "msg_1", "usage": {"input_tokens": 9}}},
+        {"type": "message_start", "message": {**message, "usage": {"input_tokens": 9, "output_tokens": 1}}},
         {"type": "content_block_start", "index": 0, "content_block": block},
         *(
             {"type": "content_block_delta", "index": 0, "delta": {"type": kind, key: piece}}
@@ -50,17 +61,24 @@ def responses(pieces, *, call):
     where = {"item_id": "item_" + "0" * 48, "output_index": 0}
     if call:
         item = {"type": "function_call", "id": where["item_id"], "call_id": "call_1", "name": "write"}
+        item["arguments"] = ""
         done = {**item, "arguments": "".join(pieces)}
         delta = {"type": "response.function_call_arguments.delta", **where}
     else:
-        item = {"type": "message", "id": where["item_id"]}
-        done = {**item, "content": [{"type": "output_text", "text": "".join(pieces)}]}
+        item = {"type": "message", "id": where["item_id"], "role": "assistant", "content": []}
+        done = {**item, "content": [{"type": "output_text", "text": "".join(pieces), "annotations": []}]}
         delta = {"type": "response.output_text.delta", **where, "content_index": 0, "logprobs": []}
+    response = {"id": "resp_1", "object": "response", "created_at": 1790000000, "model": "model"}
+    usage = {"input_tokens": 9, "output_tokens": 9, "total_tokens": 18}
     events = [
+        {"type": "response.created", "response": {**response, "status": "in_progress", "output": []}},
         {"type": "response.output_item.added", "output_index": 0, "item": item},
         *({**delta, "delta": piece, "sequence_number": number} for number, piece in enumerate(pieces)),
         {"type": "response.output_item.done", "output_index": 0, "item": done},
-        {"type": "response.completed", "response": {"status": "completed", "output": [done]}},
+        {
+            "type": "response.completed",
+            "response": {**response, "status": "completed", "output": [done], "usage": usage},
+        },
     ]
     return [_event(event) for event in events]
 

@@ -1,6 +1,6 @@
-"""The cost of one text delta from bytes to event, with no I/O: python benchmarks/text_delta.py"""
+"""The cost of one text delta from bytes to event, with no I/O: python -m benchmarks.text_delta"""
 
-from made_up_streams import STREAMS, time_reading
+from benchmarks.made_up_streams import STREAMS, time_reading
 
 DELTAS = 4_000
 

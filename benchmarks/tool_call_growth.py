@@ -1,15 +1,13 @@
-"""Shows that a call costs time in proportion to its size: python benchmarks/tool_call_growth.py"""
+"""Shows that a call costs time in proportion to its size: python -m benchmarks.tool_call_growth"""
 
 import json
 
-from made_up_streams import STREAMS, time_reading
-
-FRAGMENT = 20
+from benchmarks.made_up_streams import FRAGMENT, STREAMS, call_fragments, time_reading
 
 
 def seconds(protocol, size):
-    text = json.dumps({"content": "x" * (size - len('{"content": ""}'))})
-    pieces = [text[start : start + FRAGMENT] for start in range(0, size, FRAGMENT)]
+    pieces = call_fragments(size)
+    text = "".join(pieces)
     best, message = time_reading(protocol, STREAMS[protocol](pieces, call=True), repeats=15)
     # Gemini streams values and not JSON text, so there the whole text is the value.
     assert message.tool_calls[0].arguments == (
