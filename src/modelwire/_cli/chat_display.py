@@ -4,7 +4,9 @@ A Markdown block is printed for good once the next has begun. Only the last is r
 scrolls like any other output and costs no more to draw than a short one.
 """
 
+import sys
 from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from markdown_it import MarkdownIt
 from rich.console import Console, ConsoleOptions
@@ -15,8 +17,17 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from modelwire._cli.history import describe_message, shorten
-from modelwire._cli.terminal import REDACTED_THINKING, console, describe_retry, one_line, safe, write
-from modelwire._core.blocks import Thinking
+from modelwire._cli.terminal import (
+    REDACTED_THINKING,
+    console,
+    describe_call,
+    describe_retry,
+    one_line,
+    safe,
+    write,
+)
+from modelwire._conversation.toolbox import DENIED
+from modelwire._core.blocks import Thinking, ToolCall
 from modelwire._core.events import Done, Restart, Retry, TextDelta, ThinkingDelta, ToolCallStart
 from modelwire._core.messages import Compaction, MediaDescription, ToolResult
 
@@ -30,7 +41,7 @@ _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethro
 class Display:
     def __init__(self) -> None:
         self._console = console()
-        self._live: Live | None = None
+        self._live: ExitStack | None = None
         self._spinner = Spinner("dots", style="dim")
         self._pending = ""
         self._thinking = False
@@ -40,7 +51,8 @@ class Display:
             case TextDelta() | ThinkingDelta():
                 self._add(event.text, thinking=isinstance(event, ThinkingDelta))
             case ToolCallStart():
-                self._flush()
+                self.stop()
+                self.wait()
             case Retry():
                 self.note(describe_retry(event))
                 self.wait()
@@ -55,6 +67,9 @@ class Display:
                     self.note(REDACTED_THINKING)
                 if message.stop_reason in _ENDINGS:
                     self.note(_ENDINGS[message.stop_reason])
+            case ToolResult() if event.text == DENIED:
+                self.note("  not run")
+                self.wait()
             case ToolResult():
                 text = shorten(describe_message(event)[1], _RESULT_LENGTH) or "(no output)"
                 self.note(f"  {'failed' if event.is_error else 'result'}: {text}")
@@ -67,19 +82,26 @@ class Display:
     def wait(self) -> None:
         """Show that something is on its way."""
         if self._live is None and self._console.is_terminal:
-            self._live = Live(self, console=self._console, transient=True, refresh_per_second=10)
-            self._live.start()
+            self._live = ExitStack()
+            self._live.enter_context(_no_echo())
+            self._live.enter_context(Live(self, console=self._console, transient=True, refresh_per_second=10))
 
     def stop(self) -> None:
         """Print what is pending, and give the terminal back."""
-        live, self._live = self._live, None
-        self._flush()
-        if live:
-            live.stop()
+        text, self._pending = self._pending, ""
+        if self._console.is_terminal:
+            self._print(text)
+        elif text and not text.endswith("\n"):
+            write("\n")
 
     def note(self, text: str, style: str = "dim") -> None:
         self.stop()
-        self._console.print(Text(safe(text), style), soft_wrap=True)
+        self._console.print(Text(safe(text), style), soft_wrap=not self._console.is_terminal)
+
+    def show_call(self, call: ToolCall) -> None:
+        """Whole and with every space in place, since it is shown to be approved."""
+        self.stop()
+        self._console.print(Text(describe_call(call), "bold"), soft_wrap=True)
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment | Spinner]:
         """The block that is still growing: as much of its end as the screen holds."""
@@ -92,31 +114,29 @@ class Display:
 
     def _add(self, text: str, *, thinking: bool) -> None:
         if thinking != self._thinking:
-            self._flush()
+            self.stop()
             self._thinking = thinking
         if not self._console.is_terminal:
             if not thinking:
                 write(text)
                 self._pending = text
             return
-        self.wait()
         self._pending += safe(text)
         if "\n" in text:
             # Only whole lines are judged: "2" is a paragraph, and "2. b" goes on with a list.
             lines = self._pending.split("\n")
             tokens = _PARSER.parse("\n".join(lines[:-1]))
             last = max((token.map[0] for token in tokens if token.level == 0 and token.map), default=0)
-            self._pending = "\n".join(lines[last:])
-            self._print("\n".join(lines[:last]))
-
-    def _flush(self) -> None:
-        text, self._pending = self._pending, ""
-        if self._console.is_terminal:
-            self._print(text)
-        elif text and not text.endswith("\n"):
-            write("\n")
+            if last:
+                self._pending = "\n".join(lines[last:])
+                self._print("\n".join(lines[:last]))
+        self.wait()
 
     def _print(self, text: str) -> None:
+        # Printing above a `Live` races with the thread that redraws it, so it is taken down first.
+        live, self._live = self._live, None
+        if live:
+            live.close()
         if text.strip():
             self._console.print(self._drawn(text), "")
 
@@ -130,3 +150,27 @@ class Display:
                 if child.type == "softbreak":  # A model means the line breaks that it writes.
                     child.type = "hardbreak"
         return drawn
+
+
+def discard_typed_ahead() -> None:
+    """What was typed before a question was shown cannot be its answer."""
+    if sys.platform != "win32" and sys.stdin.isatty():
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
+@contextmanager
+def _no_echo() -> Iterator[None]:
+    """Keys typed ahead wait for the prompt. Echoed, they would move the cursor under the redrawing."""
+    if sys.platform == "win32" or not sys.stdin.isatty():
+        yield
+        return
+    import termios
+
+    before = termios.tcgetattr(sys.stdin)
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, [*before[:3], before[3] & ~termios.ECHO, *before[4:]])
+    try:
+        yield
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)

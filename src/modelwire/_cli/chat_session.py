@@ -15,13 +15,12 @@ import click
 from prompt_toolkit import PromptSession, prompt
 from prompt_toolkit.completion import NestedCompleter, PathCompleter
 
-from modelwire._cli.chat_display import Display
+from modelwire._cli.chat_display import Display, discard_typed_ahead
 from modelwire._cli.files import read_attachment
 from modelwire._cli.history import count, describe_message, open_new, shorten
 from modelwire._cli.target import Target, target_options
-from modelwire._cli.terminal import describe_call, describe_usage
+from modelwire._cli.terminal import describe_usage
 from modelwire._client.client import Client
-from modelwire._context.current import current_messages
 from modelwire._conversation.conversation import Conversation
 from modelwire._conversation.progress import final_reply
 from modelwire._conversation.spending import total_usage
@@ -39,14 +38,14 @@ from modelwire._providers.cost import cost
 from modelwire._providers.model import Model
 
 _HELP = """\
-/model [MODEL]   show the model, or switch to another; it takes --protocol, --base-url and --api-key-env
+/model [MODEL]   show the model, or switch to another, named as after -m
 /attach FILE...  send images, documents or text files with the next message
 /compact         have the model summarize, to free its context; nothing is deleted
 /usage           show tokens, cache hits and cost
 /retry           go on after an error, a cancel or a crash
 /new             start another conversation
 /quit            leave, as does Ctrl-D
-Ctrl-C cancels a reply. Alt-Enter starts a new line. Begin with // to send a leading slash."""
+Ctrl-C cancels a reply. Alt-Enter starts a new line. // sends a leading slash."""
 
 # A message may begin with a path, such as /etc/hosts.
 _COMMAND = re.compile(r"/([A-Za-z?]*)(?:\s+(.*))?", re.DOTALL)
@@ -136,7 +135,7 @@ class Session:
         if self._options["tools"]:
             note(f"Tools: {', '.join(tool.name for tool in self._options['tools'])}")
         history = self._conversation.history
-        if turns := current_messages(history):
+        if turns := [message for message in history if isinstance(message, UserMessage | AssistantMessage)]:
             note(f"Going on with {self._conversation.id}, which has {count(len(history), 'message')}:")
             for heading, body in map(describe_message, turns[-_RECAP_MESSAGES:]):
                 note(f"  {shorten(f'{heading}: {body}', _RECAP_LENGTH)}")
@@ -183,7 +182,8 @@ class Session:
             display.note("The model's reply had no text.")
 
     def _approve(self, call: ToolCall) -> bool:
-        self._display.note(describe_call(call), "bold")
+        discard_typed_ahead()
+        self._display.show_call(call)
         question = "Run this? [y/N] "
         try:
             answer = prompt(question) if self._editor else input(question)

@@ -140,7 +140,8 @@ def describe_message(message: Message) -> tuple[str, str]:
         case ToolResult():
             heading = f"{'error from' if message.is_error else 'result of'} {message.call_id}"
         case Compaction():
-            return f"summary of all before, but for {count(message.keep, 'message')}", message.summary
+            kept = f" but the last {count(message.keep, 'message')}" if message.keep else ""
+            return f"summary of all before{kept}", message.summary
         case MediaDescription():
             return f"description of {message.digest[:12]}", message.text
         case _:
