@@ -1,7 +1,7 @@
 """Lists a provider's models. There is no I/O here: both clients drive the one generator."""
 
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
 from urllib.parse import urlencode
 
@@ -9,6 +9,7 @@ from modelwire._core.errors import Fault
 from modelwire._core.options import ReasoningLevel
 from modelwire._core.value import JsonObject
 from modelwire._protocols import load
+from modelwire._providers.catalog.presets import PRESETS
 from modelwire._providers.family import family_settings
 from modelwire._providers.provider import Provider
 from modelwire._providers.settings import settings_for
@@ -32,6 +33,19 @@ class ModelInfo:
     reasoning_levels: Sequence[ReasoningLevel] | None = None
     sources: Mapping[str, Source] = field(default_factory=dict, hash=False)
     """Where each of the four figures came from: your `settings`, the `server`, the `table` or a `default`."""
+
+
+def listed_at(provider: Provider) -> Provider:
+    """Where the list is: a preset that has Messages on a side path lists beside its Chat endpoint."""
+    apis = PRESETS[provider.based_on].apis if provider.based_on in PRESETS else {}
+    own, chat = apis.get(provider.protocol), apis.get("chat")
+    if (
+        provider.protocol != "anthropic"
+        or not (own and chat)
+        or not provider.base_url == own.base_url != chat.base_url
+    ):
+        return provider
+    return replace(provider, protocol="chat", base_url=chat.base_url, path=None)
 
 
 def list_models(provider: Provider) -> Generator[str, Any, list[ModelInfo]]:

@@ -20,7 +20,7 @@ def save_profile(file: Path, name: str, settings: Mapping[str, Any], *, unset: t
     """Add a profile, or change the named settings of one. Nothing is written unless the result loads."""
 
     def change(document: Any) -> None:
-        _update(document, {"profiles": {name: settings}})
+        update_table(document, {"profiles": {name: settings}})
         for key in unset:
             document["profiles"][name].pop(key, None)
 
@@ -90,13 +90,13 @@ def _holds_secret(place: str, name: str, value: Any) -> bool:
     return is_credential(name) and KEY_PLACEHOLDER not in value
 
 
-def _update(table: MutableMapping[str, Any], settings: Mapping[str, Any]) -> None:
+def update_table(table: MutableMapping[str, Any], settings: Mapping[str, Any]) -> None:
     for key, value in settings.items():
         if isinstance(value, Mapping) and isinstance(table.get(key), MutableMapping):
-            _update(table[key], value)
+            update_table(table[key], value)
         elif isinstance(value, Mapping) and isinstance(table, InlineTable):
             table[key] = tomlkit.inline_table()
-            _update(table[key], value)
+            update_table(table[key], value)
         else:
             table[key] = value
 

@@ -39,11 +39,11 @@ def _messages(base_url: str, **switches: Any) -> Api:
     return Api(base_url, **{**_UNSIGNED, "thinking_mode": "budget", **switches})
 
 
-def _local(title: str, key_variable: str, port: int, *, recorded: str, **chat: Any) -> Preset:
+def _local(title: str, variable: str, port: int, *, recorded: str, needs: str = "", **chat: Any) -> Preset:
     """A server on this machine that speaks three protocols."""
     base_url = f"http://localhost:{port}/v1"
     return Preset(
-        title, key_variable, requires_key=False, recorded=recorded,
+        title, variable, requires_key=False, recorded=recorded, needs=needs,
         chat=_chat(base_url, **_PLAIN_LIMIT, **chat),
         responses=Api(
             base_url, models=_NO_FILES, plain_reasoning_replay=True, sampling="always",
@@ -60,6 +60,7 @@ PRESETS: dict[str, Preset] = {
     # The makers of closed models, and their clouds
     "openai": Preset(
         "OpenAI", "OPENAI_API_KEY", recorded="responses chat", priced_as="openai",
+        needs="From GPT-5.4 on, tools together with reasoning need Responses.",
         responses=Api("https://api.openai.com/v1", supports_websocket=True),
         chat=Api("https://api.openai.com/v1", **_OPENAI_CHAT),
     ),
@@ -69,6 +70,7 @@ PRESETS: dict[str, Preset] = {
     ),
     "azure": Preset(
         "Azure OpenAI", "AZURE_OPENAI_API_KEY", recorded="responses chat", priced_as="azure",
+        needs="The model id is a deployment's name. Name it after its model, or give its settings.",
         parameters={"resource": "AZURE_OPENAI_RESOURCE_NAME"},
         responses=Api("https://{resource}.openai.azure.com/openai/v1", auth_header="api-key"),
         chat=Api(
@@ -128,6 +130,7 @@ PRESETS: dict[str, Preset] = {
     ),
     "zai": Preset(
         "Z.ai coding plan", "ZAI_API_KEY", recorded="chat",
+        needs="A metered key needs the base `https://api.z.ai/api/paas/v4`.",
         chat=_chat("https://api.z.ai/api/coding/paas/v4", **_GLM),
         anthropic=Api("https://api.z.ai/api/anthropic/v1", **_UNSIGNED),
     ),
@@ -254,6 +257,7 @@ PRESETS: dict[str, Preset] = {
     ),
     "opencode": Preset(
         "OpenCode", "OPENCODE_API_KEY",
+        needs="Each model is served on one protocol, which you pick.",
         chat=_chat("https://opencode.ai/inference/openai/v1", session_headers=("x-opencode-session",)),
         responses=Api("https://opencode.ai/inference/openai/v1", session_headers=("x-opencode-session",)),
         anthropic=Api("https://opencode.ai/inference/anthropic/v1", session_headers=("x-opencode-session",)),
@@ -276,13 +280,19 @@ PRESETS: dict[str, Preset] = {
     "ai302": Preset("302.AI", "302AI_API_KEY", chat=Api("https://api.302.ai/v1")),
 
     # Servers of your own
-    "ollama": _local("Ollama", "", 11434, recorded="chat", supports_reasoning_effort=True),
+    "ollama": _local(
+        "Ollama", "", 11434, recorded="chat", supports_reasoning_effort=True,
+        needs="A prompt past `num_ctx` is cut silently. On Responses, a cut reply says `completed`."
+        " Messages ignores a JSON schema.",
+    ),
     "llama.cpp": _local(
         "llama.cpp", "LLAMA_API_KEY", 8080, recorded="chat responses", thinking_format="chat_template",
+        needs="Only Chat obeys a JSON schema. On Responses, a cut reply says `completed`.",
     ),
     "lmstudio": _local("LM Studio", "LMSTUDIO_API_KEY", 1234, recorded="responses"),
     "vllm": Preset(
         "vLLM", "VLLM_API_KEY", requires_key=False,
+        needs="Tool calls and reasoning need the server's parsers turned on.",
         chat=_chat("http://localhost:8000/v1", **_PLAIN_LIMIT, thinking_format="chat_template"),
     ),
 }

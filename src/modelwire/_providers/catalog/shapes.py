@@ -36,6 +36,7 @@ class Preset:
         recorded: str = "",
         priced_as: str | None = None,
         parameters: Mapping[str, str] | None = None,
+        needs: str = "",
         **apis: Api,
     ) -> None:
         self.title = title
@@ -48,6 +49,8 @@ class Preset:
         """The provider's id in genai-prices. A flat-rate plan has none."""
         self.parameters = parameters or {}
         """The blanks in its URLs, each with the environment variable that can fill it."""
+        self.needs = needs
+        """What only the server or the account can put right."""
         self.apis = apis
 
 

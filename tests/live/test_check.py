@@ -1,0 +1,78 @@
+"""`modelwire check` on real servers, through their presets, finds what is known to be odd about each."""
+
+import json
+
+import pytest
+from click.testing import CliRunner
+
+import modelwire as mw
+from modelwire._cli.check_probes import Probes
+from modelwire._cli.check_session import Session
+from modelwire._cli.main import cli
+from modelwire._providers.profile_editing import save_profile
+from modelwire._providers.profiles import profiles_file
+
+pytestmark = pytest.mark.live
+
+SOUND = ("model list", "text stream", "usage", "tool call", "second round", "foreign history", "cancellation")
+
+
+def check(server, protocol):
+    profile = {"preset": server.name, "protocol": protocol, "base_url": server.base_url}
+    save_profile(profiles_file(), "live", {**profile, "api_key": server.api_key or ""})
+    arguments = ["check", f"live/{server.model_id}", "--json", "--max-tokens", "48", "--timeout", "600"]
+    output = CliRunner().invoke(cli, arguments, catch_exceptions=False).stdout
+    print(output)
+    rows = {row["probe"]: row for row in json.loads(output)["probes"]}
+    assert {name: rows[name]["status"] for name in SOUND} == dict.fromkeys(SOUND, "pass")
+    return rows, [deviation for row in rows.values() for deviation in row["deviations"]]
+
+
+@pytest.mark.parametrize("protocol", ["chat", "responses", "anthropic"])
+def test_ollama(ollama, protocol):
+    rows, _ = check(ollama, protocol)
+    assert "HTTP 404" in rows["error reply"]["evidence"]
+    assert rows["vision"]["status"] == rows["reasoning"]["status"] == "not offered"
+
+
+def test_ollama_ignores_max_completion_tokens(ollama):
+    switches = {"max_tokens_field": "max_completion_tokens"}
+    provider = mw.preset("ollama", base_url=ollama.base_url, switches=switches)
+    session = Session(provider.model(ollama.model_id), max_tokens=48, timeout=600)
+    assert Probes(session).length_cut() == ("fail", "a limit of 16 tokens was ignored")
+    assert session.settings == {"switches": {"max_tokens_field": "max_tokens"}}
+
+
+@pytest.mark.parametrize(
+    ("protocol", "schema", "cut", "absorbed"),
+    [
+        ("chat", "pass", "pass", ["reasoning comes in `reasoning_content`"]),
+        (
+            "responses",
+            "fail",
+            "fail",
+            [
+                "events lack sequence_number, output_index, content_index",
+                "calls lack an item id",
+                "argument deltas give the call_id as item_id",
+                "no function_call_arguments.done",
+            ],
+        ),
+        (
+            "anthropic",
+            "fail",
+            "pass",
+            [
+                "message ids begin with chatcmpl-",
+                "tool_use starts without input",
+                "errors are in OpenAI's shape",
+            ],
+        ),
+    ],
+)
+def test_llama_cpp(llama, protocol, schema, cut, absorbed):
+    rows, deviations = check(llama, protocol)
+    assert set(absorbed) <= set(deviations)
+    assert (rows["JSON schema"]["status"], rows["length cut"]["status"]) == (schema, cut)
+    assert "any model name is accepted" in rows["error reply"]["evidence"]
+    assert (rows["vision"]["status"], rows["vision"]["evidence"][:8]) == ("not offered", "HTTP 500")
