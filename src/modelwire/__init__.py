@@ -3,6 +3,7 @@
 from importlib import import_module as _import_module
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
+# A name is loaded on first use, so that a program pays only for what it touches.
 if _TYPE_CHECKING:
     from modelwire._auth.chatgpt import login_chatgpt, logout_chatgpt
     from modelwire._client.async_client import AsyncClient
@@ -70,161 +71,69 @@ if _TYPE_CHECKING:
     from modelwire._providers.profiles import load_profiles
     from modelwire._providers.provider import Provider
 
-_HOMES = {
-    "login_chatgpt": "_auth.chatgpt",
-    "logout_chatgpt": "_auth.chatgpt",
-    "AsyncClient": "_client.async_client",
-    "AsyncStream": "_client.async_stream",
-    "Client": "_client.client",
-    "Stream": "_client.client",
-    "ModelInfo": "_client.listing",
-    "PreparedRequest": "_client.prepare",
-    "prepare": "_client.prepare",
-    "Timeouts": "_client.timers",
-    "current_instructions": "_context.current",
-    "current_messages": "_context.current",
-    "current_tools": "_context.current",
-    "Conversation": "_conversation.conversation",
-    "Adjustment": "_core.adjustments",
-    "Block": "_core.blocks",
-    "IncompleteToolCall": "_core.blocks",
-    "Opaque": "_core.blocks",
-    "Text": "_core.blocks",
-    "Thinking": "_core.blocks",
-    "ToolCall": "_core.blocks",
-    "AuthError": "_core.errors",
-    "ConfigurationError": "_core.errors",
-    "ContextOverflowError": "_core.errors",
-    "FormatError": "_core.errors",
-    "InvalidRequestError": "_core.errors",
-    "ModelError": "_core.errors",
-    "ModelTimeoutError": "_core.errors",
-    "ModelwireError": "_core.errors",
-    "NetworkError": "_core.errors",
-    "OutputError": "_core.errors",
-    "QuotaError": "_core.errors",
-    "RateLimitError": "_core.errors",
-    "ReplyError": "_core.errors",
-    "ServerError": "_core.errors",
-    "StorageError": "_core.errors",
-    "Done": "_core.events",
-    "Event": "_core.events",
-    "Restart": "_core.events",
-    "Retry": "_core.events",
-    "TextDelta": "_core.events",
-    "ThinkingDelta": "_core.events",
-    "ToolCallDelta": "_core.events",
-    "ToolCallEnd": "_core.events",
-    "ToolCallStart": "_core.events",
-    "tool": "_core.functions",
-    "dumps": "_core.history",
-    "loads": "_core.history",
-    "Limits": "_core.limits",
-    "File": "_core.media",
-    "Image": "_core.media",
-    "AssistantMessage": "_core.messages",
-    "Compaction": "_core.messages",
-    "ErrorInfo": "_core.messages",
-    "MediaDescription": "_core.messages",
-    "Message": "_core.messages",
-    "OpaqueMessage": "_core.messages",
-    "Origin": "_core.messages",
-    "SystemMessage": "_core.messages",
-    "ToolResult": "_core.messages",
-    "UserMessage": "_core.messages",
-    "Options": "_core.options",
-    "NativeTool": "_core.tools",
-    "Tool": "_core.tools",
-    "Usage": "_core.usage",
-    "from_wire": "_protocols.importing",
-    "Problem": "_protocols.linting",
-    "lint": "_protocols.linting",
-    "cost": "_providers.cost",
-    "Model": "_providers.model",
-    "preset": "_providers.presets",
-    "load_profiles": "_providers.profiles",
-    "Provider": "_providers.provider",
+_NAMES = {
+    "_auth.chatgpt": "login_chatgpt logout_chatgpt",
+    "_client.async_client": "AsyncClient",
+    "_client.async_stream": "AsyncStream",
+    "_client.client": "Client Stream",
+    "_client.listing": "ModelInfo",
+    "_client.prepare": "PreparedRequest prepare",
+    "_client.timers": "Timeouts",
+    "_context.current": "current_instructions current_messages current_tools",
+    "_conversation.conversation": "Conversation",
+    "_core.adjustments": "Adjustment",
+    "_core.blocks": "Block IncompleteToolCall Opaque Text Thinking ToolCall",
+    "_core.errors": (
+        "AuthError ConfigurationError ContextOverflowError FormatError InvalidRequestError ModelError "
+        "ModelTimeoutError ModelwireError NetworkError OutputError QuotaError RateLimitError ReplyError "
+        "ServerError StorageError"
+    ),
+    "_core.events": (
+        "Done Event Restart Retry TextDelta ThinkingDelta ToolCallDelta ToolCallEnd ToolCallStart"
+    ),
+    "_core.functions": "tool",
+    "_core.history": "dumps loads",
+    "_core.limits": "Limits",
+    "_core.media": "File Image",
+    "_core.messages": (
+        "AssistantMessage Compaction ErrorInfo MediaDescription Message OpaqueMessage Origin SystemMessage "
+        "ToolResult UserMessage"
+    ),
+    "_core.options": "Options",
+    "_core.tools": "NativeTool Tool",
+    "_core.usage": "Usage",
+    "_protocols.importing": "from_wire",
+    "_protocols.linting": "Problem lint",
+    "_providers.cost": "cost",
+    "_providers.model": "Model",
+    "_providers.presets": "preset",
+    "_providers.profiles": "load_profiles",
+    "_providers.provider": "Provider",
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 
 __all__ = [
-    "Adjustment",
-    "AssistantMessage",
-    "AsyncClient",
-    "AsyncStream",
-    "AuthError",
-    "Block",
-    "Client",
-    "Compaction",
-    "ConfigurationError",
-    "ContextOverflowError",
-    "Conversation",
-    "Done",
-    "ErrorInfo",
-    "Event",
-    "File",
-    "FormatError",
-    "Image",
-    "IncompleteToolCall",
-    "InvalidRequestError",
-    "Limits",
-    "MediaDescription",
-    "Message",
-    "Model",
-    "ModelError",
-    "ModelInfo",
-    "ModelTimeoutError",
-    "ModelwireError",
-    "NativeTool",
-    "NetworkError",
-    "Opaque",
-    "OpaqueMessage",
-    "Options",
-    "Origin",
-    "OutputError",
-    "PreparedRequest",
-    "Problem",
-    "Provider",
-    "QuotaError",
-    "RateLimitError",
-    "ReplyError",
-    "Restart",
-    "Retry",
-    "ServerError",
-    "StorageError",
-    "Stream",
-    "SystemMessage",
-    "Text",
-    "TextDelta",
-    "Thinking",
-    "ThinkingDelta",
-    "Timeouts",
-    "Tool",
-    "ToolCall",
-    "ToolCallDelta",
-    "ToolCallEnd",
-    "ToolCallStart",
-    "ToolResult",
-    "Usage",
-    "UserMessage",
-    "cost",
-    "current_instructions",
-    "current_messages",
-    "current_tools",
-    "dumps",
-    "from_wire",
-    "lint",
-    "load_profiles",
-    "loads",
-    "login_chatgpt",
-    "logout_chatgpt",
-    "prepare",
-    "preset",
-    "tool",
-]
+    "Adjustment", "AssistantMessage", "AsyncClient", "AsyncStream", "AuthError", "Block", "Client",
+    "Compaction", "ConfigurationError", "ContextOverflowError", "Conversation", "Done", "ErrorInfo", "Event",
+    "File", "FormatError", "Image", "IncompleteToolCall", "InvalidRequestError", "Limits", "MediaDescription",
+    "Message", "Model", "ModelError", "ModelInfo", "ModelTimeoutError", "ModelwireError", "NativeTool",
+    "NetworkError", "Opaque", "OpaqueMessage", "Options", "Origin", "OutputError", "PreparedRequest",
+    "Problem", "Provider", "QuotaError", "RateLimitError", "ReplyError", "Restart", "Retry", "ServerError",
+    "StorageError", "Stream", "SystemMessage", "Text", "TextDelta", "Thinking", "ThinkingDelta", "Timeouts",
+    "Tool", "ToolCall", "ToolCallDelta", "ToolCallEnd", "ToolCallStart", "ToolResult", "Usage", "UserMessage",
+    "cost", "current_instructions", "current_messages", "current_tools", "dumps", "from_wire", "lint",
+    "load_profiles", "loads", "login_chatgpt", "logout_chatgpt", "prepare", "preset", "tool",
+]  # fmt: skip
+
+# Type checkers must not see this, or they would accept any misspelt name.
+if not _TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'modelwire' has no attribute {name!r}")
+        value = globals()[name] = getattr(_import_module(f"modelwire.{_HOMES[name]}"), name)
+        return value
 
 
-def __getattr__(name):
-    if name not in _HOMES:
-        raise AttributeError(f"module 'modelwire' has no attribute {name!r}")
-    value = globals()[name] = getattr(_import_module(f"modelwire.{_HOMES[name]}"), name)
-    return value
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -115,6 +115,10 @@ def test_unknown_fields_and_types_survive():
         ('{"version": 1, "type": "tool_result", "content": []}', "no call_id"),
         ('{"version": 1, "type": "user", "content": [{"type": "text", "text": 1}]}', "Text.text"),
         ('{"version": 1, "ty', "not valid JSON"),
+        ('{"version": 1,}', "trailing comma"),
+        ("// a note", "no comments"),
+        ("```json", "Markdown fence"),
+        ("{'version': 1}", "json.dumps"),
     ],
 )
 def test_unreadable_line_is_named(line, cause):

@@ -9,6 +9,12 @@ from modelwire._core.errors import FormatError
 
 # A byte order mark can also sit between values, where two files were joined.
 _GAP = re.compile(r"[\s\ufeff]*")
+_SLIPS = {
+    ("//", "/*", "#"): "JSON has no comments",
+    ("```",): "remove the Markdown fence",
+    ("'", "True", "False", "None"): "this is Python's notation; write it with json.dumps",
+    ("\u201c", "\u201d"): "curly quotes in place of straight ones",
+}
 
 
 def decode_text(data: str | bytes) -> str:
@@ -32,10 +38,19 @@ def json_documents(data: str | bytes) -> Iterator[tuple[int, Any]]:
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            cause = error.msg.removesuffix(" at").removesuffix(" starting")
-            raise FormatError(
-                f"line {error.lineno}, column {error.colno}: not valid JSON ({cause})"
-            ) from None
+            place = f"line {error.lineno}, column {error.colno}"
+            raise FormatError(f"{place}: not valid JSON ({_cause(error)})") from None
         except (RecursionError, ValueError):
             raise FormatError(f"line {line}: the JSON is nested too deeply or holds a huge number") from None
         yield line, value
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    """The parser's own words, unless the text is one of the things that people mistake for JSON."""
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 5]
+    if before.endswith(",") and rest.startswith(("]", "}")):
+        return "trailing comma"
+    for starts, cause in _SLIPS.items():
+        if rest.startswith(starts):
+            return cause
+    return error.msg.removesuffix(" at").removesuffix(" starting")

@@ -124,7 +124,7 @@ def _read_message(record: Any) -> Any:
     return _read_tagged(fields, _MESSAGES, OpaqueMessage)
 
 
-def _read_tagged(record: Any, table: dict[str, type[Value]], unknown: Callable[[JsonObject], Value]) -> Value:
+def _read_tagged(record: Any, table: dict[str, type[Value]], unknown: Callable[[JsonObject], Value]) -> Any:
     if not isinstance(record, dict) or not isinstance(record.get("type"), str):
         raise ValueError("expected an object with a type")
     if record["type"] not in table:
