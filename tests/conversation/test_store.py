@@ -136,6 +136,10 @@ DAMAGE = {
         "malformed",
     ),
     "bad row": (lambda path: execute(path, "UPDATE messages SET record = '{' WHERE position = 2"), "damaged"),
+    "changed byte": (
+        lambda path: path.write_bytes(path.read_bytes().replace(b'"x":"e"', b'"x":"d"')),
+        "damaged",
+    ),
     "lost row": (lambda path: execute(path, "DELETE FROM messages WHERE position = 2"), "missing"),
 }
 
@@ -240,3 +244,11 @@ def test_the_fixtures_hold_every_kind_of_message_and_block():
     assert {type(message) for message in HISTORY} == set(get_args(mw.Message))
     assert {type(block) for block in blocks} == set(get_args(mw.Block))
     assert all(getattr(HISTORY[3].usage, f.name) for f in dataclasses.fields(mw.Usage) if f.compare)
+
+
+def test_damage_to_one_conversation_leaves_the_others_usable(path):
+    shutil.copy(FIXTURES / "version_1.db", path)
+    execute(path, "UPDATE messages SET record = record || '{' WHERE position = 1")
+    assert mw.Conversation.ids(path) == ["second", "default"]
+    with mw.Conversation(path, id="second") as conversation:
+        assert texts(conversation) == ["Hello."]

@@ -53,7 +53,7 @@ def list_(database: Path) -> None:
     width = max((len(entry.id) for entry in entries), default=0)
     for entry in entries:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.updated))
-        title = shorten(entry.opening.text if entry.opening else "", _TITLE_LENGTH)
+        title = shorten(entry.opening, _TITLE_LENGTH)
         click.echo(f"{entry.id:{width}}  {when}  {count(entry.length, 'message'):>13}  {title}".rstrip())
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import fields
 from math import fsum
+from typing import Any
 
 from modelwire._core.usage import Usage
 
@@ -15,5 +16,5 @@ def total_usage(usages: Sequence[Usage | None]) -> Usage | None:
     if not known or len(known) < len(usages):
         return None
     costs = [usage.cost for usage in known if usage.cost is not None]
-    counts = {name: sum(getattr(usage, name) for usage in known) for name in _COUNTS}
+    counts: dict[str, Any] = {name: sum(getattr(usage, name) for usage in known) for name in _COUNTS}
     return Usage(**counts, cost=fsum(costs) if len(costs) == len(known) else None)

@@ -9,11 +9,12 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
+from zlib import crc32
 
-from modelwire._core.errors import StorageError
+from modelwire._core.errors import FormatError, StorageError
 from modelwire._core.history import dumps, loads
-from modelwire._core.messages import Message, UserMessage
+from modelwire._core.messages import Message
 
 APPLICATION_ID = int.from_bytes(b"mwir")
 SCHEMA_VERSION = 1
@@ -24,9 +25,11 @@ _SCHEMA = (
     """CREATE TABLE conversations (
         key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE,
         length INTEGER NOT NULL, updated REAL NOT NULL)""",
+    # SQLite does not notice a changed byte within a row, and that byte may be in a call that is yet to run.
     """CREATE TABLE messages (
         conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
-        position INTEGER NOT NULL, record TEXT NOT NULL, PRIMARY KEY (conversation, position))""",
+        position INTEGER NOT NULL, crc32 INTEGER NOT NULL, record TEXT NOT NULL,
+        PRIMARY KEY (conversation, position))""",
     """CREATE TABLE starts (
         conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
         position INTEGER NOT NULL, call INTEGER NOT NULL, PRIMARY KEY (conversation, position, call))
@@ -51,7 +54,8 @@ class Entry(NamedTuple):
     id: str
     length: int
     updated: float
-    opening: UserMessage | None
+    opening: str
+    """What the user first said."""
 
 
 class Store:
@@ -85,10 +89,7 @@ class Store:
         if not os.path.exists(path):
             return []
         with closing(cls(path)) as store, store._transaction("read"):
-            return [
-                Entry(id, length, updated, cast(UserMessage, store._parse(id, opening)) if opening else None)
-                for id, length, updated, opening in store._query(_ENTRIES)
-            ]
+            return [Entry(*row[:3], _opening(row[3])) for row in store._query(_ENTRIES)]
 
     def history(self, id: str) -> tuple[Message, ...]:
         """Each message is parsed once: a later call reads only what was added since."""
@@ -98,11 +99,14 @@ class Store:
             if known_key != key:
                 messages = []
             rows = self._query(
-                "SELECT record FROM messages WHERE conversation = ? AND position >= ? ORDER BY position",
+                "SELECT crc32, record FROM messages WHERE conversation = ? AND position >= ?"
+                " ORDER BY position",
                 key,
                 len(messages),
             )
-            added = [self._parse(id, record) for (record,) in rows]
+            if any(checksum != _checksum(record) for checksum, record in rows):
+                raise StorageError(f"cannot read {self.name}: a message of {id!r} is damaged")
+            added = [loads(record)[0] for _, record in rows]
             if len(messages) + len(added) != length:
                 raise StorageError(f"cannot read {self.name}: messages of {id!r} are missing")
             messages += added
@@ -143,7 +147,7 @@ class Store:
         """Turn what SQLite and the system raise into an error that names the file."""
         try:
             yield
-        except (sqlite3.Error, OSError) as error:
+        except (sqlite3.Error, OSError, FormatError, UnicodeDecodeError) as error:
             reason = getattr(error, "strerror", None) or str(error)
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
                 reason = "it is not a modelwire database (a JSON Lines history has to be imported into one)"
@@ -183,13 +187,6 @@ class Store:
     def _query(self, statement: str, *values: object) -> list[Any]:
         return self._database.execute(statement, values).fetchall()
 
-    def _parse(self, id: str, record: str) -> Message:
-        try:
-            [message] = loads(record)
-        except (ValueError, AttributeError) as error:
-            raise StorageError(f"cannot read {self.name}: a message of {id!r} is damaged: {error}") from None
-        return message
-
     def _find(self, id: str) -> tuple[int, int]:
         """A conversation's key and length, both 0 until it has a message."""
         rows = self._query("SELECT key, length FROM conversations WHERE id = ?", id)
@@ -204,8 +201,11 @@ class Store:
             time.time(),
         )
         key, length = self._find(id)
-        rows = [(key, position, record) for position, record in enumerate(records, length - len(records))]
-        self._database.executemany("INSERT INTO messages VALUES (?, ?, ?)", rows)
+        rows = [
+            (key, position, _checksum(record), record)
+            for position, record in enumerate(records, length - len(records))
+        ]
+        self._database.executemany("INSERT INTO messages VALUES (?, ?, ?, ?)", rows)
 
     def _mark(self, id: str, place: Place) -> None:
         self._query("INSERT OR IGNORE INTO starts VALUES (?, ?, ?)", self._find(id)[0], *place)
@@ -215,3 +215,15 @@ def _record(message: Message) -> str:
     record = dumps([message])
     loads(record)  # One message that cannot be read back would bar the whole conversation for good.
     return record.rstrip("\n")
+
+
+def _checksum(record: object) -> int:
+    return crc32(str(record).encode())
+
+
+def _opening(record: str | None) -> str:
+    """One damaged conversation must not hide the others from a listing."""
+    try:
+        return getattr(loads(record)[0], "text", "") if record else ""
+    except FormatError:
+        return ""
