@@ -182,6 +182,13 @@ def test_each_shortcoming_shows_in_its_own_row(quirk, probe, status, evidence):
     assert report["works"] is (status == "not offered")
 
 
+def test_a_model_without_tools_is_no_broken_endpoint():
+    with endpoint(refuse(lambda body: "tools" in body, "this model does not support tools")) as server:
+        report = check(*at(server))
+    assert not_passed(report) == dict.fromkeys(PROBES[4:8], "not offered")
+    assert "tools = false" in report["profile"]
+
+
 def test_refused_images_are_a_failure_only_for_a_model_known_to_see():
     with endpoint(say("colours", error_reply(400, "image input is not supported"))) as server:
         unknown, known = check(*at(server)), check(*at(server, model="gpt-4o"))

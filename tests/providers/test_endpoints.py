@@ -94,6 +94,7 @@ def test_a_version_is_never_added_or_changed_blindly(protocol, base):
         ("https://h.example/v1\r\nx: y", "control character"),
         ("https://h.example:port/v1", "host and port"),
         ("https://{resource}.example/v1", "blank to fill in"),
+        ("https://h.example/v1?key=[redacted]", "blank to fill in"),
         ("https://h.example/#/chat", "# part"),
         ("", "host and port"),
         (None, "base_url"),

@@ -221,3 +221,55 @@ def test_a_model_is_a_value():
     assert len({model, resolve_model(str(model))}) == 1
     changed = dataclasses.replace(model, images=False)
     assert (changed.images, changed.switches) == (False, model.switches)
+
+
+TOOLS = {"tools": [mw.Tool("ls", "List.", {"type": "object"})]}
+
+
+@pytest.mark.parametrize(
+    ("name", "switch", "other", "options", "sign"),
+    [
+        (
+            "anthropic/claude-haiku-4-5",
+            "interleaved_thinking",
+            False,
+            {"reasoning": "low"},
+            "interleaved-thinking",
+        ),
+        ("anthropic/claude-opus-5-5", "thinking_binding_controls", False, {"reasoning": "low"}, "drop_block"),
+        ("anthropic/claude-sonnet-5-5", "thinking_off", "disabled", {"reasoning": "off"}, "between_tools"),
+        (
+            "anthropic/claude-opus-5-5",
+            "mid_conversation_effort",
+            False,
+            {"reasoning": "high"},
+            "output-config",
+        ),
+        (
+            "gemini/gemini-3.8-flash",
+            "schema_with_tools",
+            False,
+            {**TOOLS, "output_schema": {}},
+            "responseJsonSchema",
+        ),
+    ],
+)
+def test_a_familys_switch_reaches_the_request_and_can_be_overridden(name, switch, other, options, sign):
+    model = resolve_model(name)
+    earlier = mw.AssistantMessage("Hello.", origin=model.origin, reasoning_level="low")
+    history = [mw.UserMessage("Hi"), earlier, mw.UserMessage("Go on.")]
+    overridden = model.provider.model(model.id, switches={switch: other})
+    assert sign in repr(mw.prepare(model, history, **options))
+    assert sign not in repr(mw.prepare(overridden, history, **options))
+
+
+def test_only_openais_own_chat_endpoints_turn_reasoning_off_for_tools():
+    def effort(provider, id):
+        return mw.prepare(provider.model(id), "Hi", reasoning="high", **TOOLS).body["reasoning_effort"]
+
+    openai = mw.preset("openai", protocol="chat")
+    assert (effort(openai, "gpt-5.2"), effort(openai, "gpt-5.4"), effort(proxy(), "gpt-5.4")) == (
+        "high",
+        "none",
+        "high",
+    )

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 import modelwire as mw
 from modelwire._cli.main import cli
 from modelwire._providers.profiles import find_provider, profiles_file
+from tests.support.server import Server, error_reply
 
 ACME = """\
 version = 1
@@ -86,6 +87,16 @@ def test_compatibility_rules_undo_an_override_and_say_so(profile, id, undone):
     assert [each for each in request.adjustments if each.path.startswith("body.") and undone in str(each)]
 
 
+def test_spare_keys_are_tried_in_order_and_fill_every_header(monkeypatch):
+    monkeypatch.setenv("ACME_SPARE", "sk-third")
+    refusals = error_reply(401), error_reply(429, code="insufficient_quota"), error_reply(401)
+    with Server(*refusals) as server, mw.Client() as client, pytest.raises(mw.AuthError):
+        save(ACME.replace("https://llm.acme.example", server.url))
+        client.complete(mw.load_profiles()["acme"].model("m"), "Hi")
+    keys = [request.headers["x-token"] for request in server.requests]
+    assert keys == ["sk-first-0123456789", "sk-second-0123456789", "sk-third"]
+
+
 def test_a_profile_on_a_preset_keeps_its_switches_under_its_own_name():
     save(
         '[profiles.work]\npreset = "Azure"\nprotocol = "chat"\nresource = "acme"\napi_key_env = "$WORK_KEY"\n'
@@ -117,7 +128,7 @@ def test_a_mistake_in_one_profile_leaves_the_others_usable():
     [
         "\ufeff" + ACME,
         ACME.replace("\n", "\r\n"),
-        ACME.rstrip(),
+        ACME.rstrip().replace("version = 1", 'version = "1"'),
         ACME.replace('"chat"', '" Chat"').replace('"ollama"', '"OLLAMA"'),
         ACME.replace('"sk-', '" \u00a0sk-').replace('789"', '789\\n "'),
         ACME.replace('example/v1"', 'example/v1/ "'),
@@ -141,6 +152,7 @@ def test_a_file_as_people_save_it_gives_the_same_providers(saved):
         (START + 'api_key = "sk-hunter2\\nx"', "api_key has a line break"),
         (START + 'api_key = "$ACME_KEY"', "name a variable with api_key_env"),
         (START + 'api_key_env = "sk-hunter2"', "api_key_env takes the name of a variable"),
+        (START.replace("= ", "=\u00a0"), "no-break spaces"),
         (START + "api_key = 5", "api_key: Expected `str`, got `int`"),
         (START + "think_tags = true", "put it under `switches`"),
         (START + "switches.think_tag = true", "did you mean 'think_tags'"),

@@ -1,5 +1,6 @@
 """Each preset reads its provider's recorded replies, under its own switches."""
 
+import json
 import re
 
 import pytest
@@ -19,8 +20,8 @@ RECORDED_AS = {
 FAILED_CALLS = ("UNEXPECTED_TOOL_CALL",)
 
 
-def recordings(name, protocol):
-    every = (*cases(f"streams/{protocol}"), *cases(f"replies/{protocol}"))
+def recordings(name, protocol, kinds=("streams", "replies")):
+    every = (case for kind in kinds for case in cases(f"{kind}/{protocol}"))
     return [case for case in every if case["provider"] == RECORDED_AS.get(name, name)]
 
 
@@ -75,3 +76,22 @@ def test_a_preset_reads_its_recordings(name, protocol):
                     client.complete(model, "Hi")
             else:
                 assert reading(client.complete(model, "Hi")) == expected(case["expect"]), case["id"]
+
+
+@needs_corpus
+def test_the_model_table_forbids_nothing_that_a_server_was_seen_to_take():
+    seen = 0
+    for name, entry in PRESETS.items():
+        for protocol in entry.recorded:
+            provider = mw.preset(name, protocol=protocol, base_url="https://host.example/v1")
+            for case in recordings(name, protocol, ["requests"]):
+                seen += 1
+                body = json.loads(case["body"])
+                model = provider.model(body.get("model") or case["model"])
+                choice = body.get("tool_choice") or "auto"
+                forced = (choice["type"] if isinstance(choice, dict) else choice) not in ("auto", "none")
+                assert model.images or "image" not in case["expect"]["features"], case["id"]
+                assert model.switches.sampling != "never" or "temperature" not in body, case["id"]
+                assert model.switches.forced_tool_choice != "never" or not forced, case["id"]
+                assert body.get("max_tokens", 0) <= (model.max_output_tokens or 10**9), case["id"]
+    assert seen > 400

@@ -48,6 +48,7 @@ def command(target: Target, max_tokens: int, timeout: int, as_json: bool) -> Non
     MODEL is provider/model, or a bare id with --protocol and --base-url. The exit status is 1 unless
     every probe passed or is not offered.
     """
+    saved = saved_profiles()  # Read now, so that a mistake in the file does not cost the report.
     with target.open() as model:
         note(f"Checking {model}. This sends at most {MAX_REQUESTS} small requests, and lists the models.")
         session = Session(model, max_tokens, timeout, target.audit and os.path.expanduser(target.audit))
@@ -55,7 +56,7 @@ def command(target: Target, max_tokens: int, timeout: int, as_json: bool) -> Non
     if rows[0].status == "pass":
         rows[0].deviations += [mend.reason for mend in model.mends]
     works = all(row.status in ("pass", "not offered") for row in rows)
-    snippet, fix = _remedy(target, model, session.settings) if session.settings else (None, None)
+    snippet, fix = _remedy(target, model, session.settings, saved) if session.settings else (None, None)
     if as_json:
         report = {
             "version": REPORT_VERSION,
@@ -138,11 +139,13 @@ def _show(rows: list[Row]) -> None:
     console().print(table)
 
 
-def _remedy(target: Target, model: Model, settings: Mapping[str, Any]) -> tuple[str | None, str | None]:
+def _remedy(
+    target: Target, model: Model, settings: Mapping[str, Any], saved: dict[str, Any]
+) -> tuple[str | None, str | None]:
     """The profile that was found to work, without keys, and the command that saves it."""
     if target.is_local:
         return None, None
-    provider, saved = model.provider, saved_profiles()
+    provider = model.provider
     name = provider.name
     new: dict[str, Any] = {}
     if target.base_url:

@@ -111,7 +111,7 @@ class Probes:
             return unusable
         if not outcome.message.text.strip():
             return "fail", "the reply has no text"
-        if "data:" not in outcome.body and outcome.body.lstrip().startswith("{"):
+        if "data:" not in outcome.body and outcome.body.lstrip().startswith(("{", "[")):
             return "not offered", "the reply came as one JSON document, and was read as such"
         return "pass", f"{outcome.deltas} deltas: {_quote(outcome.message.text)}"
 
@@ -171,6 +171,8 @@ class Probes:
 
     def foreign_history(self) -> Verdict:
         """What a conversation looks like when another provider began it and the user cut in."""
+        if not self.session.model.tools:
+            return "not offered", "no tools"
         calls = [
             ToolCall(f"toolu_{city}_".ljust(64, "0"), "get_weather", {"city": city})
             for city in ("Oslo", "Lima")
@@ -186,7 +188,7 @@ class Probes:
             return "fail", describe_error(outcome.error)
         if outcome.seconds_to_stop is None or outcome.message.stop_reason != "aborted":
             return "not offered", "the whole reply had arrived before it could be cancelled"
-        after = self.session.send("Say hello.", max_tokens=_SHORT_LIMIT)
+        after = self.session.send("Say hello.")
         if after.error:
             return "fail", f"the request after a cancel failed: {describe_error(after.error)}"
         return (

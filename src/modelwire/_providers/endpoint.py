@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from modelwire._core.adjustments import Adjustments
 from modelwire._core.errors import ConfigurationError
+from modelwire._core.redaction import REDACTED
 
 _VERSION = re.compile(r"v\d+[a-z0-9]*")
 _GEMINI_ENDPOINT = re.compile(r"/(?:models|tunedModels)/[^/]+:(?:streamG|g)enerateContent$")
@@ -113,7 +114,7 @@ def _check_address(address: str, query: str) -> None:
         problem = "has white space or a control character inside it: remove that"
     elif "#" in address + query:
         problem = "has a # part, as the address of a web page may: give the API's address"
-    elif re.search(r"[{}<>]", address):
+    elif re.search(r"[{}<>]", address) or REDACTED in address + query:
         problem = "still has a blank to fill in"
     if problem:
         raise ConfigurationError(f"base_url {without_secrets(address)!r} {problem}")

@@ -84,8 +84,8 @@ def find_preset(name: str) -> tuple[str, Preset]:
     return id, PRESETS[id]
 
 
-def resolve_model(model: Model | str, profiles: Mapping[str, Provider] | None = None) -> Model:
-    """The model that `provider/model` names. A profile hides a preset of the same name."""
+def resolve_model(model: Model | str) -> Model:
+    """The model that `provider/model` names."""
     if isinstance(model, Model):
         return model
     if not isinstance(model, str):
@@ -93,23 +93,21 @@ def resolve_model(model: Model | str, profiles: Mapping[str, Provider] | None = 
         raise TypeError(f"a model is a Model or 'provider/model', not a {type(model).__name__}{hint}")
     name, _, id = model.partition("/")
     name = trim(name)
-    if profiles and name in profiles and id:
-        return profiles[name].model(id)
     if name.lower() in PRESETS and id:
         return preset(name).model(id)
-    raise ConfigurationError(_why_unknown(name, id, [*(profiles or ()), *PRESETS]))
+    raise ConfigurationError(_why_unknown(name, id))
 
 
-def _why_unknown(name: str, id: str, known: list[str]) -> str:
-    if name in known:
+def _why_unknown(name: str, id: str) -> str:
+    if name in PRESETS:
         return f"{name!r} names no model: write {name}/MODEL"
     if id:
         meant = maker_of(id) if name == "models" else _OTHER_NAMES.get(name.lower())
         if meant:
             return f"unknown provider {name!r}; did you mean '{meant}/{id}'?"
-        return describe_unknown("provider", name, known)
+        return describe_unknown("provider", name, PRESETS)
     before, _, after = name.partition(":")
-    if before in known and after:
+    if before in PRESETS and after:
         return f"{name!r} needs a slash after the provider: write '{before}/{after}'"
     return f"{name!r} names no provider: write it as '{maker_of(name) or 'PROVIDER'}/{name or 'MODEL'}'"
 

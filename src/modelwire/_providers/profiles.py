@@ -44,6 +44,10 @@ _KEYS: dict[str, Any] = {
     **_BLANKS,
 }
 _VARIABLE = re.compile(r"\$\{?(\w+)\}?|%(\w+)%")
+_LOOKALIKES = {
+    "= *[\u201c\u2018]": "the curly quotes with straight ones",
+    "\u00a0": "the no-break spaces with plain ones",
+}
 _DOTTED = "; a name with a dot in it needs quotes, as in "
 
 
@@ -111,14 +115,12 @@ def parse_profiles(text: str, file: Path) -> dict[str, Any]:
         try:
             document = tomllib.loads(text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
-            hint = (
-                "; replace the curly quotes with straight ones"
-                if re.search("= *[\u201c\u2018]", text)
-                else ""
+            hints = "".join(
+                f"; replace {what}" for mark, what in _LOOKALIKES.items() if re.search(mark, text)
             )
-            raise ConfigurationError(f"not valid TOML: {error}{hint}") from None
+            raise ConfigurationError(f"not valid TOML: {error}{hints}") from None
         version = document.pop("version", FORMAT_VERSION)
-        if version != FORMAT_VERSION:
+        if str(version) != str(FORMAT_VERSION):
             raise ConfigurationError(f"version is {version!r}, and this modelwire reads {FORMAT_VERSION}")
         tables = convert("profiles", document.pop("profiles", {}), dict[str, Any])
         if document:

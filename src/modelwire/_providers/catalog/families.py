@@ -57,11 +57,11 @@ _CLAUDE = (
 _REASONS: dict[str, Any] = {"max_tokens_field": "max_completion_tokens", "supports_reasoning_effort": True}
 _NEWEST_GPT = ("off", *_LOW_TO_MAX)
 _GPT = (
-    Rule(before=(5, 0), reasoning_levels=()),
-    Rule((4, 0), images=True),
-    Rule(before=(4, 0), **_limits(16_385, 4096), **_TEXT_ONLY),
+    Rule((3, 0), (5, 0), reasoning_levels=()),
+    Rule((4, 1), images=True),
+    Rule((3, 0), (4, 0), **_limits(16_385, 4096), **_TEXT_ONLY),
     Rule((4, 0), (4, 1), words="turbo", **_limits(128_000, 4096)),
-    Rule((4, 0), (4, 1), words="o", **_limits(128_000, 16_384)),
+    Rule((4, 0), (4, 1), words="o", **_limits(128_000, 16_384), images=True),
     Rule((4, 1), (4, 2), **_limits(1_047_576, 32_768)),
     Rule((5, 0), **_limits(400_000, 128_000), **_REASONS, reasoning_levels=("minimal", *_LOW_TO_HIGH),
          sampling="never"),
