@@ -121,6 +121,18 @@ def test_a_loop_that_another_task_held_up_trips_no_timer(transport):
     assert (outcome.error, outcome.message.text) == (None, "Hello")
 
 
+def test_a_loop_that_is_busy_with_other_streams_does_not_trip_the_connect_timer():
+    def keep_busy(turns):
+        time.sleep(0.15)
+        if turns:
+            asyncio.get_running_loop().call_soon(keep_busy, turns - 1)
+
+    with Server(HELLO) as server:
+        settings = {"timeouts": mw.Timeouts(connect=0.1), "retries": 0}
+        outcome = run("aiohttp", server.model(), begin=lambda _: keep_busy(8), **settings)
+    assert (outcome.error, outcome.message.text) == (None, "Hello")
+
+
 @on_each_transport
 @pytest.mark.parametrize(
     ("chunks", "least", "most"),

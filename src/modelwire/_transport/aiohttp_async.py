@@ -1,8 +1,10 @@
 """Async HTTP through aiohttp, which costs the least for each chunk."""
 
+import asyncio
 import ssl
 from collections.abc import Awaitable, Callable
 from functools import cached_property, partial
+from typing import Any
 
 from modelwire._core.errors import ConfigurationError, Fault
 from modelwire._core.messages import AssistantMessage
@@ -24,6 +26,34 @@ except ImportError:
 
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
 _HEADER_BYTES = 100 * 1024
+_CONNECT_TICKS = 50
+
+
+class _Connector(aiohttp.TCPConnector):
+    """Counts the connect timeout in ticks, which a busy event loop stretches.
+
+    When thousands of streams start together, one turn of the loop takes seconds. That is not time spent
+    waiting on the server.
+    """
+
+    async def connect(self, req: Any, traces: Any, timeout: aiohttp.ClientTimeout) -> Any:
+        if (seconds := timeout.connect) is None:
+            return await super().connect(req, traces, timeout)
+        loop = asyncio.get_running_loop()
+
+        def tick(left: int) -> None:
+            nonlocal ticker
+            if left:
+                ticker = loop.call_later(seconds / _CONNECT_TICKS, tick, left - 1)
+            else:
+                limit.reschedule(loop.time())
+
+        async with asyncio.timeout(None) as limit:
+            ticker = loop.call_later(seconds / _CONNECT_TICKS, tick, _CONNECT_TICKS - 1)
+            try:
+                return await super().connect(req, traces, aiohttp.ClientTimeout())
+            finally:
+                ticker.cancel()
 
 
 class AiohttpTransport:
@@ -31,7 +61,7 @@ class AiohttpTransport:
         self._proxies: dict[str, str | None] = {}
         # `trust_env` stays off: besides the proxy variables it reads .netrc, and sends that password.
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE),
+            connector=_Connector(limit=0, keepalive_timeout=KEEP_ALIVE),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("accept", "accept-encoding", "content-type", "user-agent"),
             max_field_size=_HEADER_BYTES,
@@ -57,7 +87,7 @@ class AiohttpTransport:
             allow_redirects=False,
             proxy=proxy,
             ssl=self._tls if uses_tls else True,
-            timeout=aiohttp.ClientTimeout(connect=outgoing.connect_timeout, ceil_threshold=float("inf")),
+            timeout=aiohttp.ClientTimeout(connect=outgoing.connect_timeout),
         )
         return _Line(outgoing, send)
 
