@@ -56,7 +56,7 @@ def test_a_sound_endpoint_passes_every_probe(protocol):
 
 def test_people_get_the_request_limit_progress_and_a_table_that_a_server_cannot_write_to():
     with endpoint(say("Say hello", "Hi \x1b[2J[red]")) as server:
-        result = run("check", *at(server))
+        result = run("check", "-m", *at(server))
     assert "at most 40 small requests" in result.stderr.splitlines()[0]
     assert "[14/14] reasoning" in result.stderr
     assert re.search(r"text stream +pass +\d+ deltas: .Hi \u241b\[2J\[red\]", result.stdout)

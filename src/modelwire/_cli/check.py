@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import click
@@ -35,19 +35,20 @@ class Row:
 
 
 @click.command("check")
-@click.argument("model", required=False)
-@target_options(model=False)
+@click.argument("name", metavar="[MODEL]", required=False)
+@target_options()
 @click.option(
     "--max-tokens", type=click.IntRange(32), default=2048, show_default=True, help="For each reply."
 )
 @click.option("--timeout", type=click.IntRange(1), default=120, show_default=True, help="Seconds of silence.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
-def command(target: Target, max_tokens: int, timeout: int, as_json: bool) -> None:
+def command(target: Target, name: str | None, max_tokens: int, timeout: int, as_json: bool) -> None:
     """Find out whether an endpoint really works, and which settings it needs.
 
     MODEL is provider/model, or a bare id with --protocol and --base-url. The exit status is 1 unless
     every probe passed or is not offered.
     """
+    target = replace(target, model=name or target.model)
     saved = saved_profiles()  # Read now, so that a mistake in the file does not cost the report.
     with target.open() as model:
         note(f"Checking {model}. This sends at most {MAX_REQUESTS} small requests, and lists the models.")
