@@ -3,10 +3,12 @@
 import json
 import re
 
+from modelwire._core.limits import Limits
 from modelwire._core.unicode import clean_value
 from modelwire._core.value import JsonObject
 
 _TOKEN = re.compile(r'("(?:[^"\\]++|\\u[0-9a-fA-F]{4}|\\[^u])*+)("?)|[{}\[\],:]|[^\s"{}\[\],:]+')
+_DEEPEST = Limits().json_depth
 _CLOSERS = {"{": "}", "[": "]"}
 _SCALAR = re.compile(r"true|false|null|-?\d+(\.\d+)?([eE][+-]?\d+)?")
 
@@ -19,6 +21,8 @@ def parse_preview(text: str) -> JsonObject:
         token = match[0]
         if token in _CLOSERS:
             closers.append(_CLOSERS[token])
+            if len(closers) > _DEEPEST:
+                return {}
         elif closers and token == closers[-1]:
             closers.pop()
         elif token in (",", ":") or (closers[-1:] == ["}"] and previous != ":"):
