@@ -119,7 +119,9 @@ class ResponsesServer:
     def close_sockets(self):
         """Returns once each client has answered the closing frame, and so knows."""
         for socket in list(self.open.values()):
-            self._run(socket.close())
+            with suppress(ConnectionError):  # aiohttp's own `close` would not wait for that answer.
+                self._run(socket.send_frame((1000).to_bytes(2), WSMsgType.CLOSE))
+        self.wait(lambda: not self.open)
 
     def __enter__(self):
         return self
