@@ -234,6 +234,11 @@ class TestChat:
         assert self.message(None, requires_reasoning_content=True)["reasoning_content"] == "hm"
         assert self.message(None, author=GPT, requires_reasoning_content=True)["reasoning_content"] == ""
 
+    def test_signature_of_a_turn_with_no_calls_returns_to_its_model(self):
+        history = [ASK, said(plain("chat"), "Yes.", replay={"extra_content": {"google": "S"}}), ASK]
+        assert turns(plain("chat"), history)[1]["extra_content"] == {"google": "S"}
+        assert "extra_content" not in turns(plain("chat", "other"), history)[1]
+
     def test_foreign_calls_get_the_placeholder_where_signatures_are_checked(self):
         first, second = turns(plain("chat", thought_signatures=True), [ASK, said(GPT, call("a"), call("b"))])[
             1

@@ -151,6 +151,8 @@ def _assistant(turn: AssistantTurn, switches: Switches) -> JsonObject:
         if switches.thought_signatures and not any("extra_content" in call for call in calls):
             calls[0]["extra_content"] = {"google": {"thought_signature": SIGNATURE_PLACEHOLDER}}
         message["tool_calls"] = calls
+    if turn.own and "extra_content" in (replay := turn.message.replay or {}):
+        message["extra_content"] = replay["extra_content"]
     return message
 
 
