@@ -4,6 +4,7 @@
 """
 
 import json
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ import pytest
 
 import modelwire as mw
 from modelwire._local import ollama
-from modelwire._local.cache import DownloadError, cache_folder
+from modelwire._local.cache import DownloadError, cache_folder, setting_up
 from modelwire._local.conda import install_program
 from modelwire._local.model import MODEL_ID, PROTOCOLS
 from modelwire._local.server import HOST, free_port, running
@@ -76,7 +77,7 @@ def _llama() -> Iterator[LiveServer]:
     port = free_port()
     template = Path(__file__).with_name("llama_template.jinja")
     command = [
-        *(program, "--model", str(_gguf()), "--alias", MODEL_ID, "--chat-template-file", str(template)),
+        *(program, "--model", str(_quantized()), "--alias", MODEL_ID, "--chat-template-file", str(template)),
         *("--host", HOST, "--port", str(port), "--api-key", LLAMA_KEY, "--offline"),
         *("--ctx-size", "2048", "--parallel", "1", "--reasoning", "off", "--reasoning-budget", "16"),
         # Temperature 0 repeats only without the prompt cache, and threads spin when cores are shared.
@@ -84,6 +85,18 @@ def _llama() -> Iterator[LiveServer]:
     ]
     with running(command, port=port, ready_path="/health"):
         yield LiveServer("llama.cpp", f"http://{HOST}:{port}/v1", cache_folder(), LLAMA_KEY)
+
+
+def _quantized() -> Path:
+    """The model in 8 bits, which this build of llama.cpp runs five times as fast."""
+    path = ollama.model_folder() / "q8_0.gguf"
+    program = install_program("llama.cpp", LLAMA_VERSION, "llama-quantize")
+    with setting_up(MODEL_ID):
+        if not path.exists():
+            draft = path.with_suffix(".partial")
+            subprocess.run([program, _gguf(), draft, "Q8_0", "1"], check=True, capture_output=True)
+            draft.replace(path)
+    return path
 
 
 def _gguf() -> Path:

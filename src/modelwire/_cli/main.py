@@ -54,11 +54,10 @@ class _Commands(click.Group):
             result = super().invoke(ctx)
             sys.stdout.flush()
             return result
-        except ModelwireError as error:
-            raise click.ClickException(safe(str(error))) from None
-        except click.ClickException as error:
-            error.message = safe(error.message)
+        except click.UsageError:
             raise
+        except (ModelwireError, click.ClickException) as error:
+            raise click.ClickException(safe(str(error))) from None
         except BrokenPipeError:
             # Python flushes once more as it exits, and would report the same failure.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
