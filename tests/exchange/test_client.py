@@ -100,7 +100,9 @@ def test_each_way_of_failing_has_its_own_kind(transport):
     }
     for kind, reply in endings.items():
         with Server(reply) as server:
-            error = run(transport, server.model(), timeouts=mw.Timeouts(idle=0.3)).error
+            error = run(
+                transport, server.model(), timeouts=mw.Timeouts(idle=0.3 if kind == "timeout" else 30)
+            ).error
         assert (error.kind, error.partial.stop_reason, error.partial.text) == (kind, "error", "Hel")
         assert len(server.requests) == 1
 

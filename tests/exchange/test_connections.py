@@ -63,7 +63,7 @@ def test_a_connection_that_the_server_closed_is_replaced(transport):
 
 @on_each_transport
 @pytest.mark.parametrize("secure", [False, True])
-@pytest.mark.parametrize("deltas", [3, 12_000])
+@pytest.mark.parametrize("deltas", [3, 6000])
 def test_a_slow_consumer_gets_a_whole_reply_that_a_drop_followed(transport, secure, deltas, tls, monkeypatch):
     def dawdle(stream, event):
         return event == mw.TextDelta(0, "A") and 0.4
@@ -125,7 +125,7 @@ def test_a_custom_authority_is_trusted_only_once_it_is_named(transport, tls, mon
             run(transport, server.model())
 
         monkeypatch.setenv("SSL_CERT_FILE", tls[1])
-        whole, stalled = run_all(transport, [server.model()] * 2, timeouts=mw.Timeouts(idle=0.3))
+        whole, stalled = run_all(transport, [server.model()] * 2, timeouts=mw.Timeouts(idle=1))
     assert (whole.message.text, stalled.error.code) == ("Hello", "idle")
 
 

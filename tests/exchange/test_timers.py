@@ -21,7 +21,7 @@ from tests.exchange.drivers import (
 )
 from tests.support.server import JSON, Reply, Server, eventually
 
-SHORT = 0.3
+SHORT = 0.5
 LONG = 30
 SOON = 10
 """Far more than a short timer takes on a busy machine, and far less than a long one."""

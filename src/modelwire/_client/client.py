@@ -4,6 +4,7 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Coroutine, Generator, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from modelwire._auth.keys import AskKey
@@ -43,7 +44,10 @@ class Stream(BaseStream):
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        self._close()
+        if (events := self._running()) is not None:
+            with suppress(ValueError):  # Another thread is reading, and will clean up.
+                events.close()
+        self.cancel()
 
     def __iter__(self) -> Iterator[Event]:
         if (events := self._running()) is None:
@@ -61,14 +65,6 @@ class Stream(BaseStream):
         self._cancelled.set()
         if (line := self._line) is not None:
             line.interrupt()
-
-    def _close(self) -> None:
-        try:
-            if (events := self._running()) is not None:
-                events.close()
-        except ValueError:  # Another thread is reading, and will clean up.
-            pass
-        self.cancel()
 
     def _events(self) -> Generator[Event, None, None]:
         exchange = self._exchange
@@ -204,7 +200,7 @@ class Client:
             return
         for reference in list(held.streams.values()):
             if (stream := reference()) is not None:
-                stream._close()
+                stream.cancel()
         held.transport.close()
         if held.auditor is not None:
             held.auditor.close()

@@ -44,15 +44,16 @@ class Listing:
     """Iterate it, and run each errand before asking for the next. Then `models` is whole."""
 
     def __init__(self, provider: Provider | str, limits: Limits) -> None:
-        self._provider = detour.current.provider(preset(provider) if isinstance(provider, str) else provider)
+        from modelwire._client.listing import list_models, listed_at
+
+        provider = listed_at(preset(provider) if isinstance(provider, str) else provider)
+        self._provider = detour.current.provider(provider)
+        self._pages = list_models(self._provider)
+        self._url: str | None = next(self._pages)
         self._limits = limits
         self.models: list[ModelInfo] = []
 
     def __iter__(self) -> Generator[Errand, None, None]:
-        from modelwire._client.listing import list_models
-
-        self._pages = list_models(self._provider)
-        self._url: str | None = next(self._pages)
         while self._url is not None:
             yield Errand(self._provider, self._url, base_headers(self._provider), None, self._new_reader)
 

@@ -257,19 +257,18 @@ class Exchange:
             if noted is not None:
                 noted.received(data)
             feed(data)
-            if reader.progress != progress:
-                if not progress:
-                    self._note_time("first_event")
-                progress = reader.progress
+            seen, progress, settled = progress, reader.progress, reader.settled
+            if progress != seen:
                 timers.progressed()
-                if settled := reader.settled:
-                    timers.left = min(timers.left, _AFTER_FINISH_REASON)
-            elif settled := reader.settled:
-                timers.left = min(timers.left, _AFTER_FINISH_REASON)
+                if not seen:
+                    self._note_time("first_event")
+            elif settled:
                 if timers.left <= 0:
                     return reader.end()
             elif not reader.finished:
                 timers.stalled()
+            if settled:
+                timers.left = min(timers.left, _AFTER_FINISH_REASON)
         message = reader.end()
         if data and not framed:
             timers.left = _AFTER_TERMINAL_EVENT

@@ -40,6 +40,7 @@ class _Connector(aiohttp.TCPConnector):
         if (seconds := timeout.connect) is None:
             return await super().connect(req, traces, timeout)
         loop = asyncio.get_running_loop()
+        ticker: asyncio.TimerHandle
 
         def tick(left: int) -> None:
             nonlocal ticker
