@@ -20,6 +20,9 @@ from modelwire.testing import Cut, Fail, Stall
 from tests.conversation.helpers import calls, only, outcomes
 from tests.conversation.version_1 import PICTURE
 
+# pexpect forks only to exec, so the fake provider's thread does no harm.
+pytestmark = pytest.mark.filterwarnings("ignore:.*forkpty:DeprecationWarning")
+
 TOOLS = '''
 import time
 from pathlib import Path
