@@ -89,7 +89,8 @@ class Store:
         if not os.path.exists(path):
             return []
         with closing(cls(path)) as store, store._transaction("read"):
-            return [Entry(*row[:3], _opening(row[3])) for row in store._query(_ENTRIES)]
+            rows = store._query(_ENTRIES)
+        return [Entry(id, length, updated, _opening(record)) for id, length, updated, record in rows]
 
     def history(self, id: str) -> tuple[Message, ...]:
         """Each message is parsed once: a later call reads only what was added since."""
