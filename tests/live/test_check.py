@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 import modelwire as mw
+from modelwire._cli.check_deviations import deviations
 from modelwire._cli.check_probes import Probes
 from modelwire._cli.check_session import Session
 from modelwire._cli.main import cli
@@ -52,7 +53,7 @@ def test_ollama_ignores_max_completion_tokens(ollama):
             "fail",
             "fail",
             [
-                "events lack sequence_number, output_index, content_index",
+                *(f"events lack {field}" for field in ("sequence_number", "output_index", "content_index")),
                 "calls lack an item id",
                 "argument deltas give the call_id as item_id",
                 "no function_call_arguments.done",
@@ -71,8 +72,26 @@ def test_ollama_ignores_max_completion_tokens(ollama):
     ],
 )
 def test_llama_cpp(llama, protocol, schema, cut, absorbed):
-    rows, deviations = check(llama, protocol)
-    assert set(absorbed) <= set(deviations)
+    rows, found = check(llama, protocol)
+    assert set(absorbed) <= set(found)
     assert (rows["JSON schema"]["status"], rows["length cut"]["status"]) == (schema, cut)
     assert "any model name is accepted" in rows["error reply"]["evidence"]
     assert (rows["vision"]["status"], rows["vision"]["evidence"][:8]) == ("not offered", "HTTP 500")
+
+
+@pytest.mark.parametrize(
+    ("protocol", "absorbed"),
+    [
+        ("responses", "reasoning comes as reasoning_text.delta"),
+        ("anthropic", "thinking has an empty signature"),
+    ],
+)
+def test_llama_cpp_with_thinking_forced_on(llama, protocol, absorbed):
+    forced = {"chat_template_kwargs": {"enable_thinking": True}}
+    provider = mw.preset(
+        "llama.cpp", protocol=protocol, base_url=llama.base_url, api_key=llama.api_key, body=forced
+    )
+    session = Session(provider.model(llama.model_id), max_tokens=48, timeout=600)
+    status, evidence = Probes(session).reasoning()
+    assert (status, session.cures) == ("pass", []), evidence
+    assert absorbed in deviations(session.outcomes[0])

@@ -62,8 +62,9 @@ def _in_responses(events: list[dict[str, Any]], whole: bool) -> Iterator[str]:
         "output_index": of("output_text.delta"),
         "content_index": of("output_text.delta"),
     }
-    if missing := [field for field, among in needs.items() if any(field not in event for event in among)]:
-        yield f"events lack {', '.join(missing)}"
+    for field, among in needs.items():
+        if any(field not in event for event in among):
+            yield f"events lack {field}"
     calls = [event["item"] for event in of("output_item.added") if at(event, "item.type") == "function_call"]
     if any(not call.get("id") for call in calls):
         yield "calls lack an item id"
