@@ -89,6 +89,7 @@ def test_round_trip_with_one_line_a_message():
 def test_unknown_fields_and_types_survive():
     records = [
         {"version": 1, "type": "bookmark", "label": "here"},
+        {"version": 1, "type": "system", "content": [{"type": "section", "name": "rules"}]},
         {
             "version": 1,
             "type": "user",

@@ -4,7 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, TypeVar
 
-from modelwire._core.blocks import INPUT_BLOCKS, Block, Content, Text, Thinking, ToolCall, text_of, to_blocks
+from modelwire._core.blocks import (
+    INPUT_BLOCKS,
+    Block,
+    Content,
+    Opaque,
+    Text,
+    Thinking,
+    ToolCall,
+    text_of,
+    to_blocks,
+)
 from modelwire._core.errors import OutputError
 from modelwire._core.media import Media
 from modelwire._core.tools import NativeTool, Tool, ToolLike, declare
@@ -40,7 +50,8 @@ class ErrorInfo(Value):
 class SystemMessage(Value):
     """Instructions, and changes to the set of tools. Removals apply first; a repeated name replaces."""
 
-    content: tuple[Text, ...]
+    content: tuple[Text | Opaque, ...]
+    """Text. An opaque block is one that a later version stored, and is not sent."""
     _: KW_ONLY
     tools_added: tuple[Tool | NativeTool, ...] = ()
     tools_removed: tuple[str, ...] = ()
@@ -57,7 +68,7 @@ class SystemMessage(Value):
         if not all(isinstance(name, str) for name in removed):
             raise TypeError("tools_removed takes the names of tools")
         self._fill(
-            content=to_blocks(content, "SystemMessage", Text),
+            content=to_blocks(content, "SystemMessage", (Text, Opaque)),
             tools_added=tuple(map(declare, tools_added)),
             tools_removed=removed,
             unknown_fields=unknown_fields,
@@ -65,7 +76,7 @@ class SystemMessage(Value):
 
     @property
     def text(self) -> str:
-        return "\n\n".join(block.text for block in self.content)
+        return "\n\n".join(block.text for block in self.content if isinstance(block, Text))
 
 
 @dataclass(frozen=True, slots=True, init=False)
