@@ -7,12 +7,17 @@ from modelwire._core.limits import Limits
 from modelwire._protocols.reader import ReplyReader
 from modelwire._providers.provider import Provider
 
-WORD = " word"
+WORD_LENGTH = 5
 FRAGMENT = 20
 
 
+def words(count):
+    """They differ, since litellm gives up on a model that repeats itself."""
+    return [f" {number % 10_000:04}" for number in range(count)]
+
+
 def call_fragments(size):
-    text = json.dumps({"content": "x" * (size - len('{"content": ""}'))})
+    text = json.dumps({"content": "".join(words(size // WORD_LENGTH))[len('{"content": ""}') :]})
     return [text[start : start + FRAGMENT] for start in range(0, size, FRAGMENT)]
 
 

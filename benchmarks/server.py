@@ -9,7 +9,7 @@ import re
 from contextlib import suppress
 from functools import cache
 
-from benchmarks.made_up_streams import STREAMS, WORD, call_fragments
+from benchmarks.made_up_streams import STREAMS, call_fragments, words
 
 PACE = 1 / 50
 ENDPOINTS = {"/responses": "responses", "/chat/": "chat", "/messages": "anthropic", "/models/": "gemini"}
@@ -20,7 +20,7 @@ HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding
 def writes(path):
     _, kind, size, _ = path.split("/", 3)
     protocol = next(protocol for part, protocol in ENDPOINTS.items() if part in path)
-    pieces = call_fragments(int(size)) if kind == "call" else [WORD] * int(size)
+    pieces = call_fragments(int(size)) if kind == "call" else words(int(size))
     chunks = [
         b"%x\r\n%b\r\n" % (len(event), event) for event in STREAMS[protocol](pieces, call=kind == "call")
     ]

@@ -14,7 +14,7 @@ from functools import partial
 
 from benchmarks import peers
 from benchmarks.chart import bar_chart
-from benchmarks.made_up_streams import STREAMS, WORD
+from benchmarks.made_up_streams import STREAMS, WORD_LENGTH
 
 DELTAS = 20_000
 PACED_EVENTS = 100
@@ -35,7 +35,7 @@ def work(name, protocol, url, size, messages=0, streams=1):
 
 def deltas(root, name):
     url = f"{root}/text/{DELTAS}/v1"
-    return {p: work(name, p, url, DELTAS * len(WORD))["seconds"] / DELTAS * 1e6 for p in STREAMS}
+    return {p: work(name, p, url, DELTAS * WORD_LENGTH)["seconds"] / DELTAS * 1e6 for p in STREAMS}
 
 
 def call(root, name):
@@ -48,7 +48,9 @@ def call(root, name):
 
 
 def history(root, name):
-    return {p: work(name, p, f"{root}/text/1/v1", len(WORD), messages=1000)["seconds"] * 1e3 for p in STREAMS}
+    return {
+        p: work(name, p, f"{root}/text/1/v1", WORD_LENGTH, messages=1000)["seconds"] * 1e3 for p in STREAMS
+    }
 
 
 def start(root, name):
@@ -62,7 +64,7 @@ size = connect("chat", "{root}/text/10/v1", None)()
 if not isinstance(size, int):
     import asyncio
     size = asyncio.run(size)
-assert size == {10 * len(WORD)}
+assert size == {10 * WORD_LENGTH}
 print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0], flush=True)
 import os
 os._exit(0)"""
@@ -78,7 +80,9 @@ os._exit(0)"""
 
 def many(root, name):
     def streams(count):
-        return work(name, "chat", f"{root}/paced/{PACED_EVENTS}/v1", PACED_EVENTS * len(WORD), streams=count)
+        return work(
+            name, "chat", f"{root}/paced/{PACED_EVENTS}/v1", PACED_EVENTS * WORD_LENGTH, streams=count
+        )
 
     first = streams(500)
     figures = {"µs an event, 500": first["seconds"] / 500 / PACED_EVENTS * 1e6, "MiB, 500": first["mib"]}
