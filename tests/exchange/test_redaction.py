@@ -97,6 +97,16 @@ def test_a_key_from_the_environment_is_hidden(monkeypatch):
         assert "[redacted] is wrong" in str(run("sync", server.model(api_key_env="ACME_KEY")).error)
 
 
+@pytest.mark.parametrize("key", [KEY, "hunter2"])
+def test_a_key_in_a_header_of_any_name_is_hidden(key):
+    records = []
+    with Server(error_reply(401, f"{key} is wrong")) as server:
+        model = server.model(api_key=lambda rejected: key, auth_header="x-acme")
+        error = run("sync", model, audit=records.append, audit_bodies=True).error
+    assert server.requests[0].headers["x-acme"] == key
+    assert key not in f"{error} {records}"
+
+
 def test_a_dummy_key_does_not_eat_the_reply():
     records = []
     with Server(

@@ -88,7 +88,7 @@ class Redactor:
 
     def headers(self, headers: Mapping[str, str]) -> dict[str, str]:
         return {
-            self.content(name): REDACTED if is_credential(name) else redact_url(self.content(value))
+            self.content(name): REDACTED if is_credential(name) else self.text(value)
             for name, value in headers.items()
         }
 
