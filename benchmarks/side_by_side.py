@@ -18,7 +18,9 @@ from benchmarks.made_up_streams import STREAMS, WORD_LENGTH
 
 DELTAS = 20_000
 PACED_EVENTS = 100
-EVERYONE = [name for name in peers.CONTENDERS if name != "lm15, async"]
+SLOW_TURN = 30
+EVERYONE = list(peers.CONTENDERS)
+BUT_LITELLM = [name for name in EVERYONE if name != "litellm"]  # It takes minutes for one large call.
 ASYNC = ["modelwire, async", "modelwire, aiohttp", "lm15, async"]
 
 
@@ -94,11 +96,11 @@ def many(root, name):
 # The title, the measurement, who takes part, and how many turns each has for one of the others'.
 WORK = {
     "deltas": (f"CPU for each text delta in a burst of {DELTAS:,}, µs", deltas, EVERYONE, 1),
-    "call": ("CPU for one 1 MB tool call in 20-byte fragments, ms", call, EVERYONE, 1),
+    "call": ("CPU for one 1 MB tool call in 20-byte fragments, ms", call, BUT_LITELLM, 1),
     "history": (
         "CPU to send 1,000 messages (1 MB) and 30 tools, ms",
         history,
-        [*EVERYONE[:4], "raw socket"],
+        [*EVERYONE[:5], "raw socket"],
         1,
     ),
     "start": ("A new process", start, [name for name in EVERYONE if name not in ASYNC], 5),
@@ -109,9 +111,13 @@ WORK = {
 def medians(measure, names, turns):
     samples = {name: defaultdict(list) for name in names}
     for _ in range(turns):
-        for name in names:
+        for name in list(names):
+            began = time.monotonic()
             for column, value in measure(name).items():
                 samples[name][column].append(value)
+            # Minutes more would not change what such a figure says.
+            if time.monotonic() - began > SLOW_TURN and not name.startswith(("modelwire", "lm15")):
+                names.remove(name)
     return {
         name: {column: statistics.median(values) for column, values in row.items()}
         for name, row in samples.items()

@@ -24,7 +24,8 @@ async def sent(send):
 async def measure(client, protocol, url, size, messages, streams):
     connect = import_module(f"benchmarks.clients.{client}").connect
     root = "/".join(url.split("/")[:3])
-    await sent(connect(protocol, f"{root}/text/10/v1", None))  # Lazy imports are not this work's cost.
+    warm_up = connect(protocol, f"{root}/text/10/v1", None)
+    await sent(warm_up)  # Lazy imports are not this work's cost.
     send = connect(protocol, url, (histories.TOOLS, histories.rounds(messages)) if messages else None)
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     times = []
