@@ -296,3 +296,18 @@ def test_an_export_loads_with_all_but_the_keys():
     del expected["profiles"]["acme"]["api_key"], expected["profiles"]["acme"]["spare_keys"]
     assert tomllib.loads(run("export").stdout) == expected
     assert list(tomllib.loads(run("export", "box").stdout)["profiles"]) == ["box"]
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("gpt-5", "write it as 'openai/gpt-5'"),
+        ("acme", "write acme/MODEL"),
+        ("acme:large", "write 'acme/large'"),
+        ("models/gemini-2.5-pro", "did you mean 'gemini/gemini-2.5-pro'"),
+    ],
+)
+def test_a_command_says_how_to_spell_a_model_that_lacks_its_provider(name, advice):
+    save(START)
+    result = CliRunner().invoke(cli, ["check", name], catch_exceptions=False)
+    assert (result.exit_code, advice in result.stderr) == (1, True)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
@@ -84,8 +84,8 @@ def find_preset(name: str) -> tuple[str, Preset]:
     return id, PRESETS[id]
 
 
-def resolve_model(model: Model | str) -> Model:
-    """The model that `provider/model` names."""
+def resolve_model(model: Model | str, profiles: Iterable[str] = ()) -> Model:
+    """The model that `preset/model` names. The names of `profiles` serve only to word an error."""
     if isinstance(model, Model):
         return model
     if not isinstance(model, str):
@@ -95,19 +95,19 @@ def resolve_model(model: Model | str) -> Model:
     name = trim(name)
     if name.lower() in PRESETS and id:
         return preset(name).model(id)
-    raise ConfigurationError(_why_unknown(name, id))
+    raise ConfigurationError(_why_unknown(name, id, [*profiles, *PRESETS]))
 
 
-def _why_unknown(name: str, id: str) -> str:
-    if name in PRESETS:
+def _why_unknown(name: str, id: str, known: list[str]) -> str:
+    if name in known:
         return f"{name!r} names no model: write {name}/MODEL"
     if id:
         meant = maker_of(id) if name == "models" else _OTHER_NAMES.get(name.lower())
         if meant:
             return f"unknown provider {name!r}; did you mean '{meant}/{id}'?"
-        return describe_unknown("provider", name, PRESETS)
+        return describe_unknown("provider", name, known)
     before, _, after = name.partition(":")
-    if before in PRESETS and after:
+    if before in known and after:
         return f"{name!r} needs a slash after the provider: write '{before}/{after}'"
     return f"{name!r} names no provider: write it as '{maker_of(name) or 'PROVIDER'}/{name or 'MODEL'}'"
 
