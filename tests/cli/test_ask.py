@@ -3,6 +3,7 @@ import signal
 import stat
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pexpect
 import pytest
@@ -194,3 +195,10 @@ def test_a_pipe_gets_utf_8_whatever_the_locale(fake, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     fake.script("café")
     assert process(fake).communicate()[0] == "café\n".encode()
+
+
+@pytest.mark.parametrize(("tokens", "warns"), [(4000, False), (4096, True)])
+def test_a_prompt_that_the_local_model_cut_is_pointed_out(run, fake, monkeypatch, tokens, warns):
+    monkeypatch.setattr("modelwire._local.ollama.serve_ollama", lambda: nullcontext(f"{fake.url}/v1"))
+    fake.script(mw.AssistantMessage("Done.", usage=mw.Usage(tokens, output_tokens=1)))
+    assert ("Ollama dropped the rest" in run("ask", "-m", "local", "Hi").stderr) is warns

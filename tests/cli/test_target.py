@@ -67,3 +67,9 @@ def test_a_key_given_in_place_of_its_variable_is_not_repeated(key):
     with pytest.raises(mw.ConfigurationError, match="never the key itself") as caught:
         Target("large", "chat", URL, key).resolve()
     assert key not in str(caught.value)
+
+
+def test_only_the_local_model_gets_longer_to_read_a_prompt(monkeypatch):
+    monkeypatch.setattr("modelwire._client.client.Client", dict)
+    assert Target("local").client()["timeouts"].first_event > mw.Timeouts().first_event
+    assert Target("openai/gpt-6.1-sol").client() == Target().client() == {}

@@ -59,7 +59,9 @@ def test_ask_works_when_installed_outside_the_checkout(ollama, source, tmp_path,
         (wheel,) = tmp_path.glob("*.whl")
         requirement = f"modelwire[local] @ {wheel.as_uri()}"
     else:
-        requirement = f"modelwire[local] @ git+{committed_copy(tmp_path / 'repository').as_uri()}"
+        # Older versions of pip refuse a named requirement whose URL has no host.
+        url = committed_copy(tmp_path / "repository").as_uri().replace("file://", "file://localhost")
+        requirement = f"modelwire[local] @ git+{url}"
     run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
     run(*pip, "--python", tmp_path / "venv/bin/python", "install", "--no-compile", requirement)
     monkeypatch.setenv("MODELWIRE_CACHE", str(ollama.cache))

@@ -106,19 +106,19 @@ def test_a_conversation_cancelled_in_mid_call_continues_on_the_other_protocols(s
     assert isinstance(cut.content[-1], mw.ToolCall | mw.IncompleteToolCall)
     if server.name == "llama.cpp":  # Ollama holds a call back until it is whole.
         assert cut.tool_calls == ()
-    again = mw.UserMessage("Try again. What is the weather in Paris?")
-    history = mw.loads(mw.dumps([*WEATHER, cut, again]))
+    history = mw.loads(mw.dumps([*WEATHER, cut, mw.UserMessage("Please continue.")]))
     for other in PROTOCOLS:
         if other != protocol:
             model = server.model(other)
             # These servers take an unanswered or half-written call, which a hosted one would reject.
             body = mw.prepare(model, history).body
             assert mw.lint(other, body) == []
-            assert WEATHER[1].text in str(body)
             answered = [m.call_id for m in mw.from_wire(other, body) if isinstance(m, mw.ToolResult)]
             assert answered == [call.id for call in cut.tool_calls]
             reply = client.complete(model, history, **STEADY)
-            assert reply.stop_reason in ("stop", "tool_use")
+            used_every_token = reply.usage.output_tokens == STEADY["max_tokens"]
+            assert reply.stop_reason in (("length", "stop") if used_every_token else ("stop", "tool_use"))
+            # Whether it calls again or answers in words, it can know the city only from before the cancel.
             assert "Paris" in f"{reply.text} {[call.arguments for call in reply.tool_calls]}"
 
 

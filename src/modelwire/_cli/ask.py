@@ -35,6 +35,7 @@ from modelwire._core.history import dumps, to_record
 from modelwire._core.messages import AssistantMessage, UserMessage
 from modelwire._core.options import REASONING_LEVELS
 from modelwire._core.value import JsonObject
+from modelwire._local.model import CONTEXT_WINDOW
 
 if TYPE_CHECKING:
     from modelwire._client.client import Stream
@@ -78,6 +79,8 @@ def command(
     reply = stream.message
     for adjustment in stream.adjustments:
         note(f"adjusted {adjustment}")
+    if target.is_local and reply.usage and reply.usage.input_tokens >= CONTEXT_WINDOW:
+        note(f"the prompt filled the context of {CONTEXT_WINDOW:,} tokens, and Ollama dropped the rest of it")
     note(f"{model}: {describe_usage(reply.usage)}, {seconds:.1f} s")
     require_whole(reply)
 

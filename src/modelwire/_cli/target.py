@@ -12,8 +12,7 @@ import click
 
 from modelwire._core.errors import ConfigurationError
 from modelwire._core.protocols import PROTOCOLS, ProtocolName
-from modelwire._local.model import PROVIDER_NAME as LOCAL
-from modelwire._local.model import local_model
+from modelwire._local.model import FIRST_EVENT_SECONDS, PROVIDER_NAME, local_model
 from modelwire._providers.model import Model
 from modelwire._providers.provider import Provider
 
@@ -38,9 +37,13 @@ class Target:
     audit_bodies: bool = False
 
     @property
+    def _typed(self) -> str:
+        return (self.model or os.environ.get("MODELWIRE_MODEL", "")).strip()
+
+    @property
     def name(self) -> str:
         """The model as `-m` or MODELWIRE_MODEL spells it."""
-        name = (self.model or os.environ.get("MODELWIRE_MODEL", "")).strip()
+        name = self._typed
         if not name and self.base_url:
             raise ConfigurationError("--base-url needs the model's id too: -m ID")
         if not name:
@@ -49,7 +52,7 @@ class Target:
 
     @property
     def is_local(self) -> bool:
-        return not self.base_url and self.name.partition("/")[0].lower() == LOCAL
+        return not self.base_url and self._typed.partition("/")[0].lower() == PROVIDER_NAME
 
     def provider(self) -> Provider:
         """The provider alone, offline. `model` may be just its name."""
@@ -76,9 +79,9 @@ class Target:
             return local_model(self.protocol or "chat", model_id=model_id)
         if not model_id or name == "models":
             from modelwire._providers.presets import resolve_model
-            from modelwire._providers.profiles import load_profiles
+            from modelwire._providers.profiles import saved_profiles
 
-            return resolve_model(self.name, load_profiles())  # It knows what was probably meant.
+            return resolve_model(self.name, saved_profiles())  # It knows what was probably meant.
         return self.provider().model(model_id)
 
     @contextmanager
@@ -96,7 +99,10 @@ class Target:
     def client(self, **settings: Any) -> "Client":
         """A client that writes the audit, if one was asked for."""
         from modelwire._client.client import Client
+        from modelwire._client.timers import Timeouts
 
+        if self.is_local:
+            settings.setdefault("timeouts", Timeouts(first_event=FIRST_EVENT_SECONDS))
         if self.audit_bodies and not self.audit:
             raise ConfigurationError("--audit-bodies needs --audit FILE")
         if self.audit:
