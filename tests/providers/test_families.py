@@ -273,3 +273,29 @@ def test_only_openais_own_chat_endpoints_turn_reasoning_off_for_tools():
         "none",
         "high",
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "limit"),
+    [
+        ("anthropic/claude-3-haiku-20240307", 4096),
+        ("anthropic/claude-3-5-haiku-latest", 8192),
+        ("anthropic/claude-3-7-sonnet-latest", 64_000),
+        ("anthropic/claude-opus-4-1", 32_000),
+        ("openai/gpt-3.5-turbo", 4096),
+        ("gemini/gemini-2.0-flash", 8192),
+        ("gemini/gemini-omni-1.1-flash", 65_536),
+        ("gemini/gemini-robotics-er-2-preview", 65_536),
+        ("minimax/MiniMax-M3", 128_000),
+        ("deepseek/deepseek-chat", None),
+        ("meta/muse-spark-1.3", 131_072),
+        ("meta/muse-ember-1.0", None),
+    ],
+)
+def test_output_limits(name, limit):
+    assert resolve_model(name).max_output_tokens == limit
+
+
+def test_a_product_line_with_its_own_numbering_is_not_taken_for_an_old_model():
+    body = mw.prepare("gemini/gemini-omni-1.1-flash", "Hi", reasoning="low").body
+    assert body["generationConfig"]["thinkingConfig"]["thinkingLevel"] == "LOW"

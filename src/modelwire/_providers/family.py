@@ -10,6 +10,8 @@ from modelwire._providers.switches import Switches
 _WORD = re.compile(r"[a-z]+")
 # `5.6`, `4-5` or `5p2`, but not a date, nor a size such as `7b`.
 _VERSION = re.compile(r"(?<![\d.])(\d)(?:[-.p](\d\d?)(?![\db]))?(?![\db]|\.\d)")
+# Product lines that count from 1 again: `gemini-omni-1.1` is newer than `gemini-3`.
+_OWN_NUMBERING = re.compile(r"[-_](omni|robotics)\b")
 
 
 def parse_id(id: str) -> tuple[str | None, Version | None, set[str]]:
@@ -20,7 +22,7 @@ def parse_id(id: str) -> tuple[str | None, Version | None, set[str]]:
         # A single letter names a family only as in `o3`, not as in `Q4_K_M`.
         whole = len(word[0]) > 1 or (rest[:1].isdigit() and name[: word.start()][-1:] in ("", ".", ":"))
         if word[0] in FAMILIES and whole:
-            found = _VERSION.search(rest)
+            found = None if _OWN_NUMBERING.match(rest) else _VERSION.search(rest)
             version = (int(found[1]), int(found[2] or 0)) if found else None
             return word[0], version, set(_WORD.findall(rest))
     return None, None, set()

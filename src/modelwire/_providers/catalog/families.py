@@ -130,7 +130,8 @@ _GROK = (
     Rule((4, 3), (4, 20), supports_reasoning_effort=True),
 )
 _MUSE = (
-    Rule(**_limits(1_048_576, 131_072), reasoning_levels=("minimal", *_LOW_TO_MAX)),
+    Rule(reasoning_levels=("minimal", *_LOW_TO_MAX)),
+    Rule(words="spark", **_limits(1_048_576, 131_072)),
     Rule(before=(1, 3), words="spark", reasoning_levels=("minimal", *_LOW_TO_HIGH, "xhigh")),
     Rule(words="contributor", reasoning_levels=("minimal", *_LOW_TO_HIGH, "xhigh")),
 )
@@ -139,7 +140,8 @@ _DEEPSEEK = (
     Rule(at="deepseek", **_limits(1_000_000, 384_000), forced_tool_choice="without_reasoning"),
     Rule(at="deepseek fireworks", reasoning_levels=("off", *_LOW_HIGH_MAX)),
     Rule(before=(4, 1), **_TEXT_ONLY),
-    Rule(words="chat reasoner", **_TEXT_ONLY),
+    # These two names have stood for several models, with different limits.
+    Rule(words="chat reasoner", **_TEXT_ONLY, context_window=None, max_output_tokens=None),
     Rule(words="vl ocr vision", images=True),
     Rule(words="r", on="chat", think_tags=True),
     Rule(words="flash", on="chat", at="deepseek", mid_conversation_system=True),
@@ -175,7 +177,8 @@ _KIMI = (
 _MINIMAX = (
     Rule(before=(3, 0), **_TEXT_ONLY, reasoning_levels=("high",)),
     Rule(before=(3, 0), at="minimax minimax-cn", **_limits(204_800, 131_072)),
-    Rule((3, 0), at="minimax minimax-cn", **_limits(1_000_000, 262_144)),
+    # Published output limits differ. Messages sends this one on every request, so it is the lowest.
+    Rule((3, 0), at="minimax minimax-cn", **_limits(1_000_000, 128_000)),
     Rule((3, 1), reasoning_levels=_LOW_TO_MAX),
 )
 _MIMO = (Rule(on="chat", at="mimo mimo-plan", reasoning_levels=_ON_OR_OFF),)
