@@ -154,6 +154,7 @@ def test_a_file_as_people_save_it_gives_the_same_providers(saved):
         (START + 'api_key_env = "sk-hunter2"', "api_key_env takes the name of a variable"),
         (START.replace("= ", "=\u00a0"), "no-break spaces"),
         (START + "api_key = 5", "api_key: Expected `str`, got `int`"),
+        (START + 'headers = { A = "1", X-Version = 2 }', "headers.X-Version: Expected `str`, got `int`"),
         (START + "think_tags = true", "put it under `switches`"),
         (START + "switches.think_tag = true", "did you mean 'think_tags'"),
         (START + 'switches.think_tags = "true"', "'think_tags' cannot be 'true'"),
@@ -311,3 +312,29 @@ def test_a_command_says_how_to_spell_a_model_that_lacks_its_provider(name, advic
     save(START)
     result = CliRunner().invoke(cli, ["check", name], catch_exceptions=False)
     assert (result.exit_code, advice in result.stderr) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [
+        ('{"type": "enabled", "n": [1]}', {"type": "enabled", "n": [1]}),
+        ('{type = "enabled"}', {"type": "enabled"}),
+        ("2023-06-01", "2023-06-01"),
+        ("True", True),
+        ("none", "none"),
+        ("{{api_key}}", "{{api_key}}"),
+    ],
+)
+def test_a_value_is_set_as_people_type_it(typed, value):
+    save(START)
+    run("add", "acme", "--set", f"body.x={typed}")
+    assert mw.load_profiles()["acme"].body == {"x": value}
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"), [("null", "no null"), ('{"a": null}', "no null"), ("[a, b]", "quote its strings")]
+)
+def test_a_value_that_cannot_be_kept_is_not_saved_as_text(typed, cause):
+    save(START)
+    assert cause in run("add", "acme", "--set", f"body.x={typed}", status=2).stderr
+    assert profiles_file().read_text() == START

@@ -1,13 +1,17 @@
 """`modelwire profile`: your own providers, kept in the config folder."""
 
+import json
 import sys
 import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date, time
 from typing import Any
 
 import click
 import tomlkit
 from rich.table import Table
+from tomlkit.exceptions import ConvertError
 
 from modelwire._cli.terminal import console, note, write
 from modelwire._core.errors import ConfigurationError
@@ -15,6 +19,7 @@ from modelwire._core.protocols import PROTOCOLS
 from modelwire._providers.endpoint import trim, without_secrets
 from modelwire._providers.profile_editing import export_profiles, remove_profile, save_profile, without_keys
 from modelwire._providers.profiles import build_provider, profile_named, profiles_file, saved_profiles
+from modelwire._providers.provider import KEY_PLACEHOLDER
 
 
 @click.group("profile")
@@ -141,13 +146,20 @@ def _pairs(option: str, values: Iterable[str]) -> Iterable[tuple[str, str]]:
 
 
 def _toml_value(text: str) -> Any:
-    """A TOML value, or else the text itself, since the shell has eaten its quotes."""
+    """A TOML or JSON value, or else the text itself, since the shell has eaten its quotes."""
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    with suppress(tomllib.TOMLDecodeError):
+        value = tomllib.loads(f"value = {text}")["value"]
+        return text if isinstance(value, date | time) else value  # API versions look like dates.
     try:
-        return tomllib.loads(f"value = {text.lower() if text.lower() in ('true', 'false') else text}")[
-            "value"
-        ]
-    except tomllib.TOMLDecodeError:
-        return text
+        return tomlkit.item(json.loads(text)).unwrap()
+    except ConvertError:
+        raise click.UsageError("TOML has no null: to remove a field, name it in remove_body") from None
+    except ValueError:
+        if text.startswith(("[", "{")) and not text.startswith(KEY_PLACEHOLDER):
+            raise click.UsageError("a list or table is not valid TOML or JSON: quote its strings") from None
+    return text
 
 
 def _set_dotted(settings: dict[str, Any], key: str, value: Any) -> None:

@@ -17,8 +17,7 @@ from modelwire._providers.catalog.presets import PRESETS
 from modelwire._providers.endpoint import trim
 from modelwire._providers.presets import find_preset, preset
 from modelwire._providers.provider import Provider
-from modelwire._providers.settings import convert
-from modelwire._providers.switches import Switches
+from modelwire._providers.settings import convert, refuse_switch
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = MIB
@@ -153,8 +152,7 @@ def _read_table(table: Any) -> dict[str, Any]:
         raise ConfigurationError("this is a value, and not a table of settings")
     settings = {}
     for key, value in table.items():
-        if key in Switches.__struct_fields__:
-            raise ConfigurationError(f"{key!r} is a switch: put it under `switches`")
+        refuse_switch(key)
         if key not in _KEYS:
             error = ConfigurationError.unknown("key", key.lower(), _KEYS)
             dotted = isinstance(value, dict) and not _KEYS.keys().isdisjoint(value)

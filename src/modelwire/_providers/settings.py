@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import reduce
-from typing import Annotated, Any, Required, TypedDict, get_type_hints, is_typeddict
+from typing import Annotated, Any, Required, TypedDict, get_args, get_origin, get_type_hints, is_typeddict
 
 import msgspec
 
@@ -67,8 +67,7 @@ def check_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
         raise ConfigurationError(f"a model's settings are a mapping, not a {type(settings).__name__}")
     checked = {}
     for name, value in settings.items():
-        if name in Switches.__struct_fields__:
-            raise ConfigurationError(f"{name!r} is a switch: put it under `switches`")
+        refuse_switch(name)
         if name not in ModelSettings.__annotations__:
             raise ConfigurationError.unknown("model setting", name, ModelSettings.__annotations__)
         if name == "switches":
@@ -76,6 +75,11 @@ def check_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
         elif name != "prices" or value is not None:
             checked[name] = convert(name, value, ModelSettings.__annotations__[name])
     return checked
+
+
+def refuse_switch(name: str) -> None:
+    if name in Switches.__struct_fields__:
+        raise ConfigurationError(f"{name!r} is a switch: put it under `switches`")
 
 
 def convert(name: str, value: Any, shape: Any) -> Any:
@@ -90,6 +94,9 @@ def convert(name: str, value: Any, shape: Any) -> Any:
     try:
         converted = msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
+        if isinstance(value, Mapping) and get_origin(shape) in (dict, Mapping):
+            for key, item in value.items():  # msgspec does not say which entry it refused.
+                convert(f"{name}.{key}", item, get_args(shape)[1])
         raise ConfigurationError(f"{name}: {error}") from None
     return tuple(converted) if isinstance(converted, list) else converted
 
