@@ -169,3 +169,12 @@ def test_what_cannot_be_a_tool_is_refused_with_the_cause():
     for function, cause in [(odd, "'number' of odd"), (vague, "Missing"), (lambda: 1, "name=")]:
         with pytest.raises(mw.ConfigurationError, match=cause):
             mw.tool(function)
+
+
+def test_a_string_in_annotated_describes_a_parameter():
+    def wait(seconds: Annotated[int, "How long."]): ...
+
+    assert mw.tool(wait).parameters["properties"]["seconds"] == {
+        "type": "integer",
+        "description": "How long.",
+    }

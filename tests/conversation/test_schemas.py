@@ -175,3 +175,14 @@ def move(to: Point): pass
 print(mw.tool(move).parameters["required"], mw.AssistantMessage('{"x": 1}').parse(Point))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "['to'] Point(x=1)\n"
+
+
+def test_a_value_in_place_of_a_type_is_named():
+    with pytest.raises(TypeError, match="parse takes a class, or dict for plain JSON, not a dict value"):
+        mw.AssistantMessage("{}").parse({"type": "object"})
+    with pytest.raises(TypeError, match="a JSON schema or a class, not a list value"):
+        mw.prepare("openai/gpt-6.1-sol", "Hi", output_schema=[int])
+
+
+def test_a_fence_may_name_json_in_capitals():
+    assert mw.AssistantMessage('```JSON\n{"a": 1}\n```').parse(dict) == {"a": 1}

@@ -154,6 +154,13 @@ def test_a_sync_run_takes_an_async_tool_while_a_loop_is_running(fake, conversati
     assert outcomes(conversation.history) == [("a", False)]
 
 
+class Unprintable(Exception):
+    def __str__(self):
+        raise ValueError
+
+    __repr__ = __str__
+
+
 def test_what_a_tool_returns_becomes_content(run, fake, conversation):
     loop = []
     loop.append(loop)
@@ -165,6 +172,11 @@ def test_what_a_tool_returns_becomes_content(run, fake, conversation):
         (["a", "b"], ['["a","b"]']),
         (False, ["false"]),
         (loop, ["[[...]]"]),
+        (Unprintable(), ["The tool ran, but the Unprintable that it returned cannot be shown."]),
+        (b"caf\xc3\xa9\n", ["café\n"]),
+        (b"\xff", ['"/w=="']),
+        (map(str, [1, 2]), ['["1","2"]']),
+        ({"keys": {"a": 1}.keys(), "lazy": iter(range(2))}, ['{"keys":["a"],"lazy":[0,1]}']),
         ("bad \udc80", ["bad \ufffd"]),
         (PICTURE, [PICTURE]),
         (("see", PICTURE, 5), ["see", PICTURE, "5"]),
@@ -351,6 +363,8 @@ def test_a_run_gives_typed_output(protocol, run, fake):
         ({"approve": False}, mw.ConfigurationError, "must be a function"),
         ({"reasoning": "lots"}, mw.ConfigurationError, "reasoning"),
         ({"fallback": ["nowhere/x"]}, mw.ConfigurationError, "nowhere"),
+        ({"fallback": mw.preset("openai")}, TypeError, "pick one with"),
+        ({"approve": lambda call: "no"}, TypeError, "True or False"),
         ({"tools": [mw.Tool("bare", "", {})]}, mw.ConfigurationError, "no function"),
         ({"tools": [recorder()[0], recorder()[0]]}, mw.ConfigurationError, "two tools"),
     ],
@@ -370,3 +384,29 @@ def test_an_empty_conversation_or_the_wrong_client_is_refused(fake, conversation
         conversation.run(mw.AsyncClient(), fake.model())
     with pytest.raises(TypeError, match="takes an AsyncClient"):
         asyncio.run(conversation.run_async(mw.Client(), fake.model()))
+
+
+def test_generators_of_every_kind_are_run_and_what_they_raise_is_an_error(run, fake, conversation):
+    async def streamed(x: int):
+        for number in range(x):
+            yield number
+
+    def returned(x: int):
+        return ({1: 1}[number] for number in [x])
+
+    fake.script(calls("streamed", 2), calls("returned", 1, 0), "Done.")
+    run(tools=[streamed, returned])
+    assert outcomes(conversation.history) == [
+        ("[0,1]", False),
+        ("[1]", False),
+        ("KeyError: 0", True),
+    ]
+
+
+def test_grouped_and_unprintable_exceptions_become_results(run, fake, conversation):
+    def work(x: int):
+        raise ExceptionGroup("tasks", [OSError("disk"), ExceptionGroup("inner", [Unprintable()])])
+
+    fake.script(calls("work", 0), "Done.")
+    run(tools=[work])
+    assert outcomes(conversation.history) == [("OSError: disk\nUnprintable", True)]

@@ -64,7 +64,8 @@ _EMPTY = ErrorInfo("empty_response", "the reply was empty")
 class Run:
     def __init__(self, journal: Journal, model: Model | str, options: Mapping[str, Any]) -> None:
         own, self._options = _split(options)
-        fallback = [own["fallback"]] if isinstance(own["fallback"], Model | str) else own["fallback"]
+        several = isinstance(own["fallback"], Sequence) and not isinstance(own["fallback"], str)
+        fallback = own["fallback"] if several else [own["fallback"]]
         models = [resolve_model(one) for one in (model, *fallback)]
         self._journal = replace(journal, on_event=own["on_event"])
         self._toolbox = Toolbox(own["tools"], own["approve"], own["parallel"])

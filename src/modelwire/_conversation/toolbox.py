@@ -1,18 +1,14 @@
 """The one place where tools are run. No call runs before its start is stored, so none runs twice."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
-from inspect import isgeneratorfunction
-from typing import Any
-
-import msgspec
 
 from modelwire._context.current import current_tools
 from modelwire._context.pairing import INTERRUPTED
 from modelwire._conversation.journal import Journal
 from modelwire._conversation.progress import last_turn, unanswered_calls
+from modelwire._conversation.results import describe_exception, to_content, to_the_end
 from modelwire._conversation.store import Place
-from modelwire._core.blocks import INPUT_BLOCKS, Content, ToolCall
+from modelwire._core.blocks import ToolCall
 from modelwire._core.errors import ConfigurationError, describe_unknown
 from modelwire._core.functions import signature_of, tool
 from modelwire._core.messages import AssistantMessage, Message, SystemMessage, ToolResult
@@ -88,10 +84,10 @@ class Toolbox:
             ready = signature_of(one.function).bind(one.function, call.arguments)
         except Exception as error:  # A parameter's own validator may raise anything.
             return f"Invalid arguments, so {call.name} was not run:\n{error}"
-        if self._approve and not await journal.driver.callback(self._approve, call):
-            return DENIED
-        # A generator does its work only as it is read.
-        return partial(list, ready()) if isgeneratorfunction(ready) else ready
+        allowed = await journal.driver.callback(self._approve, call) if self._approve else True
+        if isinstance(allowed, str):  # "no" is true.
+            raise TypeError("approve must return True or False, not a string")
+        return to_the_end(ready) if allowed else DENIED
 
 
 async def _run_batch(journal: Journal, batch: Sequence[tuple[Place, ToolCall, Callable[[], object]]]) -> None:
@@ -107,33 +103,11 @@ async def _run(journal: Journal, call: ToolCall, ready: Callable[[], object]) ->
     try:
         value = await journal.driver.tool(ready)
     except Exception as error:
-        result = ToolResult(call.id, f"{type(error).__name__}: {error}".removesuffix(": "), is_error=True)
+        result = ToolResult(call.id, describe_exception(error), is_error=True)
     else:
-        result = ToolResult(call.id, _content(value))
+        result = ToolResult(call.id, to_content(value))
     await journal.append(result)
     return result
-
-
-def _content(value: Any) -> Content:
-    """What a tool returned, as content. The tool has run, so no value may be refused."""
-    if value is None:
-        return ()
-    if isinstance(value, (str, *INPUT_BLOCKS)):
-        return value
-    if isinstance(value, list | tuple) and any(isinstance(item, INPUT_BLOCKS) for item in value):
-        return [item if isinstance(item, (str, *INPUT_BLOCKS)) else _json(item) for item in value]
-    return _json(value)
-
-
-def _json(value: Any) -> str:
-    try:
-        return encode_json(msgspec.to_builtins(value, enc_hook=_plain, str_keys=True)).decode()
-    except Exception:
-        return repr(value)
-
-
-def _plain(value: Any) -> Any:
-    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
 
 
 def _key(one: Tool | NativeTool) -> str:

@@ -91,8 +91,9 @@ class Signature:
             if parameter.kind is parameter.VAR_KEYWORD:
                 root["additionalProperties"], self._decode_other = schema or True, decode
                 continue
-            if notes.get(name):
-                schema["description"] = notes[name]
+            beside = (item for item in getattr(hints.get(name), "__metadata__", ()) if isinstance(item, str))
+            if note := notes.get(name) or next(beside, None):
+                schema["description"] = note
             if parameter.default is parameter.empty:
                 root["required"].append(name)
             elif type(parameter.default) in (str, int, float, bool):

@@ -4,7 +4,7 @@ msgspec does the work, or Pydantic for its own types, in which case the caller h
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache
 from pathlib import PurePath
 from typing import Any, TypeVar, get_args
@@ -21,17 +21,19 @@ T = TypeVar("T")
 _DRAFT = "#/draft/"
 _SUBSCHEMAS = ("items", "prefixItems", "additionalProperties", "propertyNames", "anyOf", "oneOf", "allOf")
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
-_FENCED = re.compile(r"```(?:json)?\r?\n(.*)```", re.DOTALL)
+_FENCED = re.compile(r"```(?:json)?\r?\n(.*)```", re.DOTALL | re.IGNORECASE)
 
 
 def json_schema(type: Any) -> JsonObject:
     """The schema of a class, with an object at its root. The caller may change the copy that it gets."""
+    _require_type(type, "output_schema takes a JSON schema or a class")
     schema: JsonObject = msgspec.json.decode(_encoded_schema(type))
     return schema
 
 
 def parse_output(text: str, type: type[T]) -> T:
     """A reply's text as a value of `type`."""
+    _require_type(type, "parse takes a class, or dict for plain JSON")
     text = text.strip()
     # A server that does not enforce the schema lets the model answer in a Markdown block.
     fenced = _FENCED.fullmatch(text)
@@ -104,6 +106,11 @@ class SchemaBuilder:
             name += "_"
         self._definitions[name] = {}
         return name
+
+
+def _require_type(annotation: Any, rule: str) -> None:
+    if isinstance(annotation, str) or not isinstance(annotation, Hashable):
+        raise TypeError(f"{rule}, not a {type(annotation).__name__} value")
 
 
 @lru_cache(maxsize=256)
