@@ -252,3 +252,29 @@ def test_damage_to_one_conversation_leaves_the_others_usable(path):
     assert mw.Conversation.ids(path) == ["second", "default"]
     with mw.Conversation(path, id="second") as conversation:
         assert texts(conversation) == ["Hello."]
+
+
+def test_the_log_of_another_programs_database_is_not_merged_into_it(path, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "live.db", isolation_level=None)) as live:
+        live.execute("PRAGMA journal_mode = WAL")
+        live.execute("CREATE TABLE t (a)")
+        files = [
+            Path(shutil.copy(tmp_path / f"live.db{ending}", f"{path}{ending}")) for ending in ("", "-wal")
+        ]
+    before = [file.read_bytes() for file in files]
+    with pytest.raises(mw.StorageError, match="not a modelwire database"):
+        mw.Conversation(path)
+    assert [file.read_bytes() for file in files] == before
+
+
+def test_a_path_may_start_at_home_or_be_sqlites_name_for_memory(tmp_path, monkeypatch):
+    home = tmp_path / "user"
+    home.mkdir()
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.chdir(home)
+    with mw.Conversation(":memory:") as conversation:
+        conversation.append("Hi.")
+    assert list(home.iterdir()) == []
+    with mw.Conversation("~/talk.db") as conversation:
+        conversation.append("Hi.")
+    assert mw.Conversation.ids("~/talk.db") == mw.Conversation.ids(home / "talk.db") == ["default"]

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -63,13 +64,14 @@ class Store:
 
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
         self.name = "memory" if path is None else os.fspath(path)
-        self.path = None if path is None else os.path.realpath(path)
+        self.path = _locate(path)
         self._lock = threading.RLock()
         self._read: dict[str, tuple[int, list[Message]]] = {}
         with self.reporting("open"):
             if self.path:
                 with suppress(FileExistsError):  # SQLite would let every user read the file.
                     os.close(os.open(self.path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+                self._spare_foreign_log(self.path)
             self._database = sqlite3.connect(
                 self.path or ":memory:", timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
             )
@@ -86,7 +88,7 @@ class Store:
     @classmethod
     def entries(cls, path: str | os.PathLike[str]) -> list[Entry]:
         """Every conversation in a file, the last changed first. Looking does not create the file."""
-        if not os.path.exists(path):
+        if not os.path.exists(_locate(path) or ""):
             return []
         with closing(cls(path)) as store, store._transaction("read"):
             rows = store._query(_ENTRIES)
@@ -154,6 +156,13 @@ class Store:
                 reason = "it is not a modelwire database (a JSON Lines history has to be imported into one)"
             raise StorageError(f"cannot {action} {self.name}: {reason}") from error
 
+    def _spare_foreign_log(self, path: str) -> None:
+        """A connection that can write would merge another program's write-ahead log into its file."""
+        if os.path.exists(f"{path}-wal"):
+            self._database = sqlite3.connect(f"{Path(path).as_uri()}?mode=ro", uri=True)
+            with closing(self._database):
+                self._is_blank()
+
     def _prepare(self) -> None:
         for setting in _SETTINGS:
             self._query(f"PRAGMA {setting}")
@@ -210,6 +219,10 @@ class Store:
 
     def _mark(self, id: str, place: Place) -> None:
         self._query("INSERT OR IGNORE INTO starts VALUES (?, ?, ?)", self._find(id)[0], *place)
+
+
+def _locate(path: str | os.PathLike[str] | None) -> str | None:
+    return None if path is None or path == ":memory:" else os.path.realpath(os.path.expanduser(path))
 
 
 def _record(message: Message) -> str:
