@@ -191,3 +191,11 @@ def test_a_failed_description_stores_nothing(run, fake, conversation):
     with pytest.raises(mw.ConfigurationError, match="cannot see"):
         run(vision=fake.model(images=False))
     assert len(conversation.history) == 2
+
+
+@pytest.mark.parametrize("keep", [0, 1])
+def test_what_is_already_summarized_is_not_summarized_again(keep, run, fake, conversation):
+    conversation.append(mw.AssistantMessage("Gone."))
+    fake.script("Summary.")
+    assert run(method="compact", keep=keep).summary == "Summary."
+    assert (run(method="compact", keep=2 * keep), len(fake.requests)) == (None, 1)

@@ -44,8 +44,10 @@ async def compact(journal: Journal, model: Model, keep: int, options: Options) -
     """Summarize all but at least `keep` messages. None if that leaves nothing to summarize."""
     history = await journal.history()
     cut = _cut(history, keep)
-    text = _transcript(history, cut)
-    if not text:
+    # A summary of the last summary alone would cost a request, and only lose more.
+    since = history[find_boundary(history).start : cut]
+    fresh = any(isinstance(message, UserMessage | AssistantMessage | ToolResult) for message in since)
+    if not (fresh and (text := _transcript(history, cut))):
         return None
     summary, usage = await _summarize(journal.driver, model, text, options)
     keep = len(await journal.history()) - cut  # The host may have appended meanwhile.
