@@ -123,6 +123,73 @@ def test_the_async_socket_closes_before_the_block_is_left(transport, way):
         asyncio.run(main())
 
 
+@pytest.mark.parametrize("way", ["peek", "break", "block"])
+def test_a_stream_that_was_left_refuses_to_go_on(way):
+    with Server(STALLED) as server, mw.Client() as client, client.stream(server.model(), "Hi") as stream:
+        if way == "peek":
+            next(iter(stream))
+        elif way == "break":
+            for _ in stream.text_stream:
+                break
+        rest = stream.text_stream
+        if way == "block":
+            stream.__exit__(None, None, None)
+        with pytest.raises(RuntimeError, match="keep one iterator"):
+            list(rest)
+    assert summary(stream.message) == ("aborted", "" if way == "block" else "Hel")
+
+
+@on_async_transports
+@pytest.mark.parametrize("way", ["peek", "wait_for", "block"])
+def test_an_async_stream_that_was_left_refuses_to_go_on(transport, way):
+    async def main():
+        async with (
+            mw.AsyncClient(transport=transport) as client,
+            client.stream(server.model(), "Hi") as stream,
+        ):
+            if way == "peek":
+                await anext(aiter(stream))
+            rest = stream.text_stream
+            if way == "wait_for":
+                await anext(rest)
+                with pytest.raises(TimeoutError):
+                    await asyncio.wait_for(anext(rest), 0.01)
+            elif way == "block":
+                await stream.__aexit__(None, None, None)
+            with pytest.raises(RuntimeError, match="keep one iterator"):
+                await anext(rest)
+        return summary(stream.message)
+
+    with Server(STALLED) as server:
+        assert asyncio.run(main()) == ("aborted", "" if way == "block" else "Hel")
+
+
+@on_each_transport
+def test_neither_an_unused_iterator_nor_a_break_beside_a_kept_one_cancels(transport):
+    def blocking():
+        with mw.Client() as client, client.stream(server.model(), "Hi") as stream:
+            assert hasattr(stream, "text_stream")
+            events = iter(stream)
+            for _ in stream:
+                break
+            return list(events)
+
+    async def awaiting():
+        async with (
+            mw.AsyncClient(transport=transport) as client,
+            client.stream(server.model(), "Hi") as stream,
+        ):
+            assert hasattr(stream, "text_stream")
+            events = aiter(stream)
+            async for _ in stream:
+                break
+            return [event async for event in events]
+
+    with Server(Reply([text("Hel"), 0.02, text("lo"), STOP, DONE])) as server:
+        second, done = blocking() if transport == "sync" else asyncio.run(awaiting())
+    assert (second.text, summary(done.message)) == ("lo", ("stop", "Hello"))
+
+
 def test_ctrl_c_propagates_and_keeps_what_arrived():
     main = threading.main_thread().ident
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)

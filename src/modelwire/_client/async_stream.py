@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import suppress
 from math import inf
@@ -33,20 +34,26 @@ class AsyncStream(BaseStream):
         self._waiter: asyncio.Task[Any] | None = None
         self._interrupted = False
         self._closing: asyncio.Task[None] | None = None
+        # Held weakly, so that `break` drops the last reference and cancels.
+        self._running: Callable[[], _Events | None] = lambda: None
+        self._reading = False
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
+        self._leave()
         await self._close()
 
     def __aiter__(self) -> AsyncIterator[Event]:
-        return _Events(self)
+        if (events := self._running()) is None:
+            self._running = weakref.ref(events := _Events(self))
+        return events
 
     @property
     def text_stream(self) -> AsyncIterator[str]:
         """The visible text alone."""
-        return _Texts(_Events(self))
+        return _Texts(aiter(self))
 
     def cancel(self) -> None:
         """Drop the connection and end the iteration with `aborted`. Any task or thread may call it."""
@@ -55,6 +62,10 @@ class AsyncStream(BaseStream):
         if exchange.step is not None:
             with suppress(RuntimeError):  # The loop is closed.
                 self._loop.call_soon_threadsafe(self._interrupt)
+
+    def _stop_reading(self) -> None:
+        self._reading = False
+        self._leave()
 
     async def _close(self) -> None:
         self._exchange.cancelled = True
@@ -68,6 +79,9 @@ class AsyncStream(BaseStream):
         exchange = self._exchange
         if self._waiter is not None:
             raise RuntimeError("another task is already reading this stream")
+        if not self._reading:
+            self._refuse_if_left()
+            self._reading = True
         try:
             while (step := exchange.step) is not None:
                 exchange.advance(await self._perform(step))
@@ -79,6 +93,7 @@ class AsyncStream(BaseStream):
                     return next(self._batch)
             await self._close_line()
         except BaseException:
+            self._stop_reading()
             await self._close()
             raise
         if exchange.concluded:
@@ -172,7 +187,7 @@ async def _ask(step: AskKey) -> Any:
 
 
 class _Events:
-    """An iterator that cancels its stream when it is dropped, as it is by `break`."""
+    """An iterator that cancels its stream when it is dropped after use, as it is by `break`."""
 
     def __init__(self, stream: AsyncStream) -> None:
         self._stream = stream
@@ -188,11 +203,13 @@ class _Events:
         return event
 
     def __del__(self) -> None:
-        self._stream.cancel()
+        if self._stream._reading:
+            self._stream._stop_reading()
+            self._stream.cancel()
 
 
 class _Texts:
-    def __init__(self, events: _Events) -> None:
+    def __init__(self, events: AsyncIterator[Event]) -> None:
         self._events = events
 
     def __aiter__(self) -> Self:

@@ -5,6 +5,7 @@ import threading
 import weakref
 from collections.abc import Callable, Coroutine, Generator, Iterator
 from contextlib import suppress
+from inspect import GEN_CREATED, getgeneratorstate
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from modelwire._auth.keys import AskKey
@@ -44,7 +45,8 @@ class Stream(BaseStream):
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        if (events := self._running()) is not None:
+        self._leave()
+        if (events := self._running()) is not None and getgeneratorstate(events) != GEN_CREATED:
             with suppress(ValueError):  # Another thread is reading, and will clean up.
                 events.close()
         self.cancel()
@@ -67,6 +69,7 @@ class Stream(BaseStream):
             line.interrupt()
 
     def _events(self) -> Generator[Event, None, None]:
+        self._refuse_if_left()
         exchange = self._exchange
         try:
             while (step := exchange.step) is not None:
@@ -80,6 +83,7 @@ class Stream(BaseStream):
                         yield event
                     events.clear()
         except BaseException:
+            self._leave()
             self._close_line()
             exchange.abandon()
             raise

@@ -9,6 +9,7 @@ from modelwire._core.messages import AssistantMessage
 class BaseStream:
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
+        self._left = False
 
     @property
     def message(self) -> AssistantMessage:
@@ -19,6 +20,19 @@ class BaseStream:
     def adjustments(self) -> tuple[Adjustment, ...]:
         """Where and why the request differs from what the caller wrote."""
         return self._exchange.adjustments
+
+    def _leave(self) -> None:
+        """The caller walks away from the stream, perhaps unaware that this cancels it."""
+        if not (self._exchange.cancelled or self._exchange.concluded):
+            self._left = True
+
+    def _refuse_if_left(self) -> None:
+        """Otherwise a second loop would end at once, and half a reply would pass for all of it."""
+        if self._left:
+            raise RuntimeError(
+                "this stream was cancelled when its loop or its `with` block was left. To read it in parts,"
+                " stay in the block and keep one iterator: `events = iter(stream)`, or `aiter(stream)`"
+            )
 
 
 def as_fault(error: Fault | ModelError) -> Fault:
