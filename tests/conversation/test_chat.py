@@ -281,6 +281,7 @@ def test_a_tools_file_offers_its_own_public_functions(tools):
         ("\nimport missing", "line 2: ModuleNotFoundError"),
         ("def f(:", "line 1"),
         ("def f(x: complex): ...", "parameter 'x' of f"),
+        ("raise SystemExit(0)", "line 1: SystemExit"),
         ("", "no public function"),
     ],
 )
@@ -289,3 +290,20 @@ def test_a_faulty_tools_file_is_refused_at_the_start(source, cause, endpoint, to
     result = chat(*endpoint, "--tools", tools, lines=["Go."])
     assert result.exit_code == 1
     assert str(tools) in result.output and cause in result.output
+
+
+def test_piped_lines_may_have_a_byte_order_mark_crlf_or_a_bad_byte(fake, endpoint):
+    fake.script("Hello.")
+    typed = b"\xef\xbb\xbf/model\r\nbad \xff\r\nH\xc3\xa9.\r\n"
+    result = CliRunner().invoke(cli, ["chat", *endpoint], input=typed, catch_exceptions=False)
+    assert (result.exit_code, "not UTF-8" in result.output) == (1, True)
+    assert only(mw.UserMessage, stored()) == [mw.UserMessage("Hé.")]
+
+
+def test_usage_names_the_extra_that_would_give_a_cost(fake_provider, monkeypatch):
+    monkeypatch.setitem(sys.modules, "genai_prices", None)
+    fake_provider.script(lambda history: "Hi.")
+    output = chat("-m", "openai/gpt-5", lines=["One.", "/model ollama/x", "Two.", "/usage"]).output
+    billed, free = output.splitlines()[-2:]
+    assert billed.endswith("pip install 'modelwire[prices]'")
+    assert free.endswith("cost unknown")

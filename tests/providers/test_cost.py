@@ -110,3 +110,8 @@ def test_summaries_and_descriptions_that_a_model_wrote_are_counted():
     written = {"origin": mw.Origin("acme", "chat", "m"), "usage": MIXED}
     history = [mw.Compaction("So far", **written), mw.MediaDescription("0a1b", "A cat", **written)]
     assert mw.cost(history, ACME) == pytest.approx(0.04)
+
+
+def test_a_name_in_place_of_a_model_is_refused():
+    with pytest.raises(TypeError, match="a preset needs none"):
+        mw.cost([], "openai/gpt-6.1-sol")

@@ -16,7 +16,6 @@ from rich.segment import Segment
 from rich.spinner import Spinner
 from rich.text import Text
 
-from modelwire._cli.history import describe_message, shorten
 from modelwire._cli.terminal import (
     REDACTED_THINKING,
     console,
@@ -26,6 +25,7 @@ from modelwire._cli.terminal import (
     safe,
     write,
 )
+from modelwire._cli.wording import describe_message, shorten
 from modelwire._conversation.toolbox import DENIED
 from modelwire._core.blocks import Thinking, ToolCall
 from modelwire._core.events import Done, Restart, Retry, TextDelta, ThinkingDelta, ToolCallStart
@@ -150,14 +150,6 @@ class Display:
                 if child.type == "softbreak":  # A model means the line breaks that it writes.
                     child.type = "hardbreak"
         return drawn
-
-
-def discard_typed_ahead() -> None:
-    """What was typed before a question was shown cannot be its answer."""
-    if sys.platform != "win32" and sys.stdin.isatty():
-        import termios
-
-        termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
 @contextmanager

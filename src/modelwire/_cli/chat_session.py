@@ -1,40 +1,34 @@
-"""The prompt of `modelwire chat`, and its slash commands."""
+"""The loop of `modelwire chat`: what each line and each slash command does."""
 
 import os
 import re
 import shlex
-import sys
-from collections import defaultdict
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
-from prompt_toolkit import PromptSession, prompt
-from prompt_toolkit.completion import NestedCompleter, PathCompleter
 
-from modelwire._cli.chat_display import Display, discard_typed_ahead
+from modelwire._cli.chat_display import Display
+from modelwire._cli.chat_input import Input, discard_typed_ahead
+from modelwire._cli.chat_usage import describe_spending
 from modelwire._cli.files import read_attachment
-from modelwire._cli.history import count, describe_message, open_new, shorten
+from modelwire._cli.history import open_new
 from modelwire._cli.target import Target, target_options
-from modelwire._cli.terminal import describe_usage
+from modelwire._cli.wording import count, describe_message, shorten
 from modelwire._client.client import Client
 from modelwire._conversation.conversation import Conversation
 from modelwire._conversation.progress import final_reply
-from modelwire._conversation.spending import total_usage
 from modelwire._core.blocks import ToolCall
 from modelwire._core.errors import ConfigurationError, ModelError, ModelwireError, describe_unknown
 from modelwire._core.media import File, Image
 from modelwire._core.messages import (
     AssistantMessage,
-    Compaction,
-    MediaDescription,
     SystemMessage,
     UserMessage,
 )
-from modelwire._providers.cost import cost
 from modelwire._providers.model import Model
 
 _HELP = """\
@@ -90,7 +84,7 @@ class Session:
             "help": lambda _: self._display.note(_HELP, ""),
             "quit": self._quit,
         }
-        self._editor = _editor(list(self._commands)) if sys.stdin.isatty() and sys.stdout.isatty() else None
+        self._input = Input(self._commands)
 
     def use(self, target: Target) -> None:
         """If the new model cannot be had, the old one stays."""
@@ -108,11 +102,11 @@ class Session:
         failed = False
         while True:
             try:
-                self._handle(self._editor.prompt() if self._editor else input())
+                self._handle(self._input.line())
             except EOFError:
                 break
             except KeyboardInterrupt:
-                if not self._editor:
+                if not self._input.interactive:
                     raise
                 self._display.note("Ctrl-D or /quit leaves the chat.")
             except BrokenPipeError:
@@ -122,13 +116,13 @@ class Session:
                 failed = True
             finally:
                 self._display.stop()
-        if self._editor and self._conversation.history:
+        if self._input.interactive and self._conversation.history:
             self._display.note(f"Saved as {self._conversation.id}. Go on with --continue, or with --id.")
-        if failed and not self._editor:  # Nobody was watching.
+        if failed and not self._input.interactive:  # Nobody was watching.
             raise click.exceptions.Exit(1)
 
     def _greet(self) -> None:
-        if not self._editor:
+        if not self._input.interactive:
             return
         note = self._display.note
         note(f"Chatting with {self._model}. /help lists the commands, and Ctrl-D leaves.")
@@ -172,7 +166,7 @@ class Session:
                 **self._options,
             )
         except KeyboardInterrupt:
-            if not self._editor:
+            if not self._input.interactive:
                 raise
             display.note("Cancelled.")
             return
@@ -184,12 +178,7 @@ class Session:
     def _approve(self, call: ToolCall) -> bool:
         discard_typed_ahead()
         self._display.show_call(call)
-        question = "Run this? [y/N] "
-        try:
-            answer = prompt(question) if self._editor else input(question)
-        except EOFError:
-            return False
-        return answer.strip().lower() in ("y", "yes")
+        return self._input.confirm("Run this?")
 
     def _switch(self, argument: str) -> None:
         if argument:
@@ -224,14 +213,7 @@ class Session:
         )
 
     def _usage(self, _: str) -> None:
-        replies: defaultdict[str, list[AssistantMessage]] = defaultdict(list)
-        for message in self._conversation.history:
-            if isinstance(message, Compaction | MediaDescription):
-                message = AssistantMessage((), origin=message.origin, usage=message.usage)
-            if isinstance(message, AssistantMessage) and message.origin:
-                replies[f"{message.origin.provider}/{message.origin.model}"].append(message)
-        lines = [f"{model}: {_spending(model, messages)}" for model, messages in replies.items()]
-        self._display.note("\n".join(lines) or "Nothing has been used yet.", "")
+        self._display.note(describe_spending(self._conversation.history), "")
 
     def _retry(self, _: str) -> None:
         history = self._conversation.history
@@ -250,18 +232,6 @@ class Session:
         raise EOFError
 
 
-def _editor(commands: list[str]) -> PromptSession[str]:
-    from prompt_toolkit.key_binding import KeyBindings
-
-    keys = KeyBindings()
-    keys.add("escape", "enter")(lambda event: event.current_buffer.newline(copy_margin=False))
-    completions: dict[str, Any] = {f"/{name}": None for name in commands}
-    completer = NestedCompleter({**completions, "/attach": PathCompleter(expanduser=True)})
-    return PromptSession(
-        "> ", key_bindings=keys, completer=completer, complete_while_typing=False, reserve_space_for_menu=0
-    )
-
-
 def _words(text: str) -> list[str]:
     try:
         return shlex.split(text.replace("\\", "\\\\") if os.name == "nt" else text)
@@ -275,23 +245,3 @@ def _explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return error.format_message() if isinstance(error, click.ClickException) else str(error)
-
-
-def _spending(model: str, replies: list[AssistantMessage]) -> str:
-    counted = [reply for reply in replies if reply.usage]
-    total = total_usage([reply.usage for reply in counted])
-    if total is None:
-        return describe_usage(None)
-    providers = []
-    with suppress(ConfigurationError):  # A profile may have its own prices.
-        providers.append(Target(model).provider())
-    dollars = cost(counted, providers)
-    parts = [
-        count(len(counted), "request"),
-        describe_usage(total),
-        f"{total.cache_read_tokens / max(total.input_tokens, 1):.0%} cache hits",
-        "cost unknown" if dollars is None else f"${dollars:.4f}",
-    ]
-    if uncounted := len(replies) - len(counted):
-        parts.append(f"and {count(uncounted, 'request')} with no usage reported")
-    return ", ".join(parts)

@@ -31,7 +31,7 @@ def load_tools(path: str) -> list[Tool | NativeTool]:
         # After `find = mw.tool(search)`, the function is not offered a second time.
         taken = [getattr(one, "function", one) for one in declared] + declared
         tools = [*declared, *(tool(one) for one in found if one not in taken)]
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # A script may read its arguments as it loads.
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)
         ]

@@ -1,7 +1,6 @@
 """The things that `modelwire check` tries. Each gives a status and the evidence for it."""
 
 import base64
-import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +8,8 @@ from typing import Any, Literal
 
 from modelwire._cli.check_remedies import EFFORT, LIMIT_FIELDS, THINK_TAGS
 from modelwire._cli.check_session import Outcome, Session
-from modelwire._cli.terminal import describe_call, describe_usage, one_line
+from modelwire._cli.terminal import describe_call, describe_usage
+from modelwire._cli.wording import shorten
 from modelwire._client.prepare import prepare
 from modelwire._core.blocks import IncompleteToolCall, Thinking, ToolCall
 from modelwire._core.errors import ModelError, OutputError
@@ -20,6 +20,7 @@ from modelwire._core.value import JsonObject
 from modelwire._protocols import load
 from modelwire._providers.endpoint import without_secrets
 from modelwire._providers.family import family_settings
+from modelwire._providers.provider import first_set
 
 Status = Literal["pass", "fail", "not offered", "not tried"]
 Verdict = tuple[Status, str]
@@ -72,7 +73,7 @@ class Probes:
     def configuration(self) -> Verdict:
         provider = self.session.model.provider
         url = without_secrets(prepare(self.session.model, "Hi").url)
-        variable = next((name for name in provider.api_key_env if os.environ.get(name, "").strip()), None)
+        variable = first_set(provider.api_key_env)
         if provider.auth_kind == "chatgpt":
             key = "the ChatGPT sign-in"
         elif provider.api_key or variable:
@@ -349,7 +350,7 @@ class Probes:
 def describe_error(error: ModelError) -> str:
     """Without the model's name in front and the advice behind, which every row would repeat."""
     reason = str(error).partition("): ")[2].partition(" `mw.prepare`")[0] or str(error)
-    return f"{f'HTTP {error.status}' if error.status else error.kind}: {_shorten(reason, 200)}"
+    return f"{f'HTTP {error.status}' if error.status else error.kind}: {shorten(reason, 200)}"
 
 
 def _results(turn: AssistantMessage) -> list[ToolResult]:
@@ -375,9 +376,4 @@ def _reasoned(outcome: Outcome) -> bool:
 
 
 def _quote(text: str) -> str:
-    return f"\u201c{_shorten(text, 50)}\u201d"
-
-
-def _shorten(text: str, longest: int) -> str:
-    text = one_line(text)
-    return text if len(text) <= longest else f"{text[:longest]}\u2026"
+    return f"\u201c{shorten(text, 50)}\u201d"

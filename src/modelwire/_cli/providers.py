@@ -1,6 +1,5 @@
 """`modelwire providers`: the presets, and which of them have a key. No key is ever shown."""
 
-import os
 from typing import Any
 
 import click
@@ -9,7 +8,7 @@ from rich.table import Table
 from modelwire._cli.terminal import console, note, safe_json
 from modelwire._providers.catalog.presets import PRESETS
 from modelwire._providers.catalog.shapes import Preset
-from modelwire._providers.endpoint import trim
+from modelwire._providers.provider import first_set
 
 
 @click.command("providers")
@@ -34,7 +33,7 @@ def command(as_json: bool) -> None:
 
 
 def _describe(name: str, entry: Preset) -> dict[str, Any]:
-    source = next((variable for variable in entry.key_variables if trim(os.environ.get(variable, ""))), None)
+    source = first_set(entry.key_variables)
     if entry.auth_kind == "chatgpt":
         from modelwire._auth.chatgpt import is_signed_in
 

@@ -1,6 +1,6 @@
 """What replies cost. A cost that is not known is None, never 0."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import fsum
 from typing import Any
 
@@ -34,17 +34,30 @@ def cost(
     if isinstance(providers, Provider | Model):
         providers = (providers,)
     known = list(providers.values() if isinstance(providers, Mapping) else providers)
+    if not all(isinstance(item, Provider | Model) for item in known):
+        raise TypeError("cost takes Provider or Model objects for their prices; a preset needs none")
     if isinstance(history, AssistantMessage):
         return _reply_cost(history, known)
     costs = []
+    for reply in billed_replies(history):
+        if (amount := _reply_cost(reply, known)) is None:
+            return None
+        costs.append(amount)
+    return fsum(costs)
+
+
+def billed_replies(history: Sequence[Message]) -> Iterator[AssistantMessage]:
+    """One for each request that was paid for, summaries and descriptions of images included."""
     for message in to_messages(history):
         if isinstance(message, Compaction | MediaDescription) and (message.origin or message.usage):
-            message = AssistantMessage((), origin=message.origin, usage=message.usage)
-        if isinstance(message, AssistantMessage) and not _was_refused(message):
-            if (amount := _reply_cost(message, known)) is None:
-                return None
-            costs.append(amount)
-    return fsum(costs)
+            yield AssistantMessage((), origin=message.origin, usage=message.usage)
+        elif isinstance(message, AssistantMessage) and not _was_refused(message):
+            yield message
+
+
+def listed_as(preset: str | None) -> str | None:
+    """A preset's id in genai-prices, if it has one."""
+    return entry.priced_as if (entry := PRESETS.get(preset or "")) else None
 
 
 def _was_refused(reply: AssistantMessage) -> bool:
@@ -61,11 +74,11 @@ def _reply_cost(reply: AssistantMessage, known: list[Provider | Model]) -> float
     model = _model_of(reply.origin, known)
     if model and model.prices:
         return _from_prices(reply.usage, tier, model.prices)
-    entry = PRESETS.get((model.provider.based_on if model else reply.origin.provider) or "")
-    if entry is None or entry.priced_as is None:
+    listed = listed_as(model.provider.based_on if model else reply.origin.provider)
+    if listed is None:
         return None
     # The server's name for the model is the more exact: an alias or a deployment resolves to it.
-    return _from_catalog(reply.usage, tier, entry.priced_as, (reply.response_model, reply.origin.model))
+    return _from_catalog(reply.usage, tier, listed, (reply.response_model, reply.origin.model))
 
 
 def _model_of(origin: Origin, known: list[Provider | Model]) -> Model | None:

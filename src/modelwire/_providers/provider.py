@@ -1,7 +1,7 @@
 """A provider: an address, a protocol, a key and the switches of its server."""
 
 import os
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, Unpack
 
@@ -96,6 +96,11 @@ class Provider:
 
     def __hash__(self) -> int:
         return hash((self.name, self.protocol, self.base_url))
+
+
+def first_set(variables: Iterable[str]) -> str | None:
+    """The environment variable that a key is taken from."""
+    return next((name for name in variables if os.environ.get(name, "").strip()), None)
 
 
 def _is_key(key: object) -> bool:
