@@ -8,6 +8,8 @@ from pathlib import Path
 
 import modelwire as mw
 
+if len(sys.argv) < 3:
+    sys.exit(__doc__)
 model, folder, task = sys.argv[1], Path(sys.argv[2]).resolve(), " ".join(sys.argv[3:])
 
 

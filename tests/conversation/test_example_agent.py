@@ -40,3 +40,9 @@ def test_the_agent_edits_inside_its_folder_and_goes_on_after_a_failure(
         ("PermissionError: ../outside.txt is outside the working folder", True),
         ("Edited notes.txt.", False),
     ]
+
+
+def test_with_no_arguments_the_agent_says_how_to_run_it(monkeypatch):
+    monkeypatch.setattr(sys, "argv", [str(AGENT)])
+    with pytest.raises(SystemExit, match="FOLDER"):
+        runpy.run_path(str(AGENT), run_name="__main__")
