@@ -100,13 +100,19 @@ def test_a_restore_is_whole_or_nothing(conversation):
     assert texts(conversation) == ["Go."]
 
 
+def text_holding(value):
+    block = mw.Text("x")
+    object.__setattr__(block, "text", value)
+    return block
+
+
 @pytest.mark.parametrize(
     ("message", "error"),
     [
         ({"role": "user"}, TypeError),
         ([mw.UserMessage("a")], TypeError),
         (mw.AssistantMessage(mw.ToolCall("c", "f", {"x": object()})), TypeError),
-        (mw.UserMessage(mw.Text(5)), mw.FormatError),
+        (mw.UserMessage(text_holding(5)), mw.FormatError),
     ],
 )
 def test_what_could_not_be_read_back_is_not_stored(message, error, conversation):
