@@ -1,9 +1,11 @@
+import asyncio
 import logging
 import pickle
 import traceback
 from base64 import b64encode
 from urllib.parse import quote
 
+import httpx2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -143,3 +145,15 @@ def test_credentials_are_known_by_name():
     assert all(map(is_credential, secret.split()))
     assert not any(map(is_credential, plain.split()))
     assert redact_url("https://a:b@h/v1?alt=sse&key=c") == "https://[redacted]@h/v1?alt=sse&key=[redacted]"
+
+
+def test_a_credential_in_the_callers_own_http_client_is_redacted():
+    async def main():
+        async with httpx2.AsyncClient(headers=own) as http, mw.AsyncClient(http_client=http) as client:
+            await client.complete(server.model(), "Hi")
+
+    own = {"X-Gateway-Token": KEY}
+    with Server(error_reply(401, f"Bad {KEY}.")) as server, httpx2.Client(headers=own) as http:
+        assert "Bad [redacted]." in str(run("sync", server.model(), http_client=http).error)
+        with pytest.raises(mw.AuthError, match=r"Bad \[redacted\]\."):
+            asyncio.run(main())

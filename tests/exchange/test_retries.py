@@ -153,6 +153,28 @@ def test_a_key_function_that_fails_is_retried_only_if_it_says_so(transport):
 
 
 @on_each_transport
+def test_a_failure_to_renew_a_key_is_retried_too(transport):
+    answers = ["old", mw.ServerError("Down.", retryable=True, retry_after=0), "new"]
+
+    def key(rejected):
+        if isinstance(answer := answers.pop(0), Exception):
+            raise answer
+        return answer
+
+    with Server(REFUSED, REFUSED, HELLO) as server:
+        outcome = run(transport, server.model(api_key=key))
+    assert [retry.error.kind for retry in outcome.retries] == ["server", "auth"]
+    assert (outcome.message.text, keys_sent(server)) == ("Hello", ["old", "old", "new"])
+
+
+@pytest.mark.parametrize("status", [401, 402])
+def test_a_refusal_that_the_server_wants_retried_keeps_its_key(status):
+    with Server(error_reply(status, headers={"x-should-retry": "true", **NO_WAIT})) as server:
+        run("sync", server.model(api_key="one", spare_keys=["two"]))
+    assert keys_sent(server) == ["one", "two", "two", "two"]
+
+
+@on_each_transport
 def test_spare_keys_are_tried_in_order_on_auth_and_quota_errors(transport):
     with Server(REFUSED, SPENT, error_reply(429, headers=NO_WAIT), HELLO) as server:
         model = server.model(api_key="one", spare_keys=["two", lambda rejected: "three", "four"])

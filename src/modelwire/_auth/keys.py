@@ -38,7 +38,8 @@ class Keys:
     def __init__(self, provider: Provider, redactor: Redactor) -> None:
         self._provider = provider
         self._redactor = redactor
-        self._sources = _sources(provider)
+        self._unused = _sources(provider)
+        self._source: ApiKey = None
         self._refreshed = False
         self._chosen = False
         self.current: str | None = None
@@ -55,22 +56,22 @@ class Keys:
         """Move on to a key that may not meet `fault`. False if there is none."""
         if self.current is None or fault.kind not in ("auth", "quota"):
             return False
-        if fault.status == 401 and callable(self._sources[0]) and not self._refreshed:
+        if fault.status == 401 and callable(self._source) and not self._refreshed:
+            key = yield AskKey(self._source, self.current)
             self._refreshed = True
-            if self._adopt((yield AskKey(self._sources[0], self.current))):
+            if self._adopt(key):
                 return True
-        del self._sources[0]
         return (yield from self._next())
 
     def _next(self) -> Generator[AskKey, Any, bool]:
-        """Take the key of the first source that has one, and leave that source in front."""
-        while self._sources:
-            source = self._sources[0]
-            if self._adopt((yield AskKey(source, None)) if callable(source) else source):
-                self._refreshed = False
+        """Take the key of the first unused source that has one. If none has, the current key stays."""
+        while self._unused:
+            source = self._unused[0]
+            key = (yield AskKey(source, None)) if callable(source) else source
+            del self._unused[0]  # Only now, so that a function that failed is asked again on a retry.
+            if self._adopt(key):
+                self._source, self._refreshed = source, False
                 return True
-            del self._sources[0]
-        self.current = None
         return False
 
     def _adopt(self, key: object) -> bool:

@@ -110,6 +110,8 @@ class AsyncClient:
     def _start(self, errand: Errand, settings: Settings | None = None) -> AsyncStream:
         held = self._resources()
         exchange = Exchange(errand, settings or self._settings, held.auditor)
+        if self._http_client is not None:
+            exchange.hide(self._http_client.headers)
         stream = AsyncStream(exchange, held.transport.line, asyncio.get_running_loop())
         held.streams.add(stream)
         return stream

@@ -211,7 +211,10 @@ class Client:
 
     def _start(self, errand: Errand, settings: Settings | None = None) -> Stream:
         held = self._resources()
-        stream = Stream(Exchange(errand, settings or self._settings, held.auditor), held.transport.line)
+        exchange = Exchange(errand, settings or self._settings, held.auditor)
+        if self._http_client is not None:
+            exchange.hide(self._http_client.headers)
+        stream = Stream(exchange, held.transport.line)
         streams, key = held.streams, id(stream)
         streams[key] = weakref.ref(stream, lambda _: streams.pop(key, None))
         return stream

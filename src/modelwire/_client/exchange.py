@@ -115,6 +115,10 @@ class Exchange:
         self.cancelled = False
         self.step: Step | None = Sleep(0)
 
+    def hide(self, headers: Mapping[str, str]) -> None:
+        """Redact the credentials of headers that are added further down, as by the caller's HTTP client."""
+        self._redactor.add(*secrets_in("", headers))
+
     def advance(self, outcome: Any) -> None:
         if self.cancelled:
             self.abandon()
@@ -165,7 +169,11 @@ class Exchange:
             while (fault := (yield from self._attempt(keys))) is not None:
                 if self._reader is not None and self._reader.has_output:
                     raise fault
-                delay = 0.0 if (yield from keys.replace(fault)) else self._retries.delay(fault)
+                try:
+                    has_new_key = yield from keys.replace(fault)
+                except Fault as key_failure:
+                    fault, has_new_key = key_failure, False
+                delay = 0.0 if has_new_key else self._retries.delay(fault)
                 if delay is None:
                     raise fault
                 self.events.append(self._retries.announce(delay, self._describe(fault)))
