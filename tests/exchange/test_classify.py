@@ -162,3 +162,13 @@ def test_real_errors_keep_their_code_and_message():
         assert error.code == code, case["id"]
         assert error.status == (None if case["status"] == 200 else case["status"]), case["id"]
     assert len(outcomes) == 73
+
+
+def test_an_error_page_shows_its_words_and_not_its_styles_or_scripts():
+    page = "<html><STYLE media=all>a { color: red }\n</STYLE><h1>Blocked</h1><script>if (a < b) go("
+    assert classify(page, status=403).message == "Blocked"
+
+
+def test_a_long_run_of_blanks_in_an_error_is_read_in_one_pass():
+    """With backtracking, a body of this size would take hours."""
+    assert classify("event:" + " " * 2**20 + "x", status=400).kind == "invalid_request"

@@ -9,7 +9,7 @@ REDACTED = "[redacted]"
 
 _CREDENTIAL_NAME = re.compile(
     r"(?:^|[-_.])(?:auth|authentication|authorization|cookie|credentials?|jwt|sig|signature"
-    r"|\w*(?:key|token|secret|password))(?:$|[-_.])",
+    r"|[^\W_]*(?:key|token|secret|password))(?:$|[-_.])",
     re.IGNORECASE,
 )
 _USERINFO = re.compile(r"(?<=://)[^/?#\s]+(?=@)")

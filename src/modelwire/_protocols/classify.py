@@ -13,6 +13,7 @@ from modelwire._protocols import error_signs as signs
 _TRANSIENT = ("rate_limit", "overloaded", "server", "timeout")
 _SEARCHED = 8000
 """How much of a message is searched for phrases."""
+_MARKUP = r"(?is)<(style|script)\b.*?(?:</\1>|\Z)|<[^<>]*>"
 
 
 def classify(payload: Any, *, status: int | None = None, headers: Mapping[str, str] | None = None) -> Fault:
@@ -52,7 +53,7 @@ def _decoded(payload: Any) -> Any:
     if isinstance(payload, str):
         try:
             # A gateway may frame its error as one event.
-            payload = json.loads(re.sub(r"\A\s*(?:event:.*\s+)?data:", "", payload))
+            payload = json.loads(re.sub(r"\A\s*(?:event:[^\r\n]*[\r\n]\s*)?data:", "", payload))
         except (ValueError, RecursionError):
             return payload
     return payload[0] if isinstance(payload, list) and payload else payload
@@ -73,7 +74,7 @@ def _is_status(value: Any) -> bool:
 def _message(body: Any, outer: dict[str, Any], inner: dict[str, Any]) -> str:
     if isinstance(body, str):
         is_page = body.lstrip().startswith("<")
-        return re.sub(r"<[^<>]*>", " ", body).strip() if is_page else body.strip()
+        return re.sub(_MARKUP, " ", body).strip() if is_page else body.strip()
     places = (inner.get("message"), inner.get("status_msg"), outer.get("error"), outer.get("message"))
     message = next((text for text in (*places, outer.get("detail")) if text and isinstance(text, str)), None)
     if message is None:
