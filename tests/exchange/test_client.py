@@ -130,6 +130,7 @@ def test_errors_events_and_messages_survive_pickling():
         {"max_retry_wait": "60"},
         {"audit": True},
         {"audit": asyncio.sleep},
+        {"audit_bodies": "false"},
         {"http_client": object()},
     ],
 )
@@ -222,6 +223,16 @@ def test_a_failed_listing_raises_like_a_failed_reply(transport, reply, kind):
         list_models(transport, server.provider(api_key=KEY))
     assert caught.value.kind == kind
     assert KEY not in str(caught.value)
+
+
+def test_a_page_of_models_past_the_limit_names_it():
+    with (
+        Server(Reply([" " * 101], headers=JSON)) as server,
+        mw.Client(limits=mw.Limits(event_bytes=100)) as client,
+        pytest.raises(mw.ReplyError, match="event_bytes") as caught,
+    ):
+        client.models(server.provider())
+    assert caught.value.code == "LIMIT_EXCEEDED"
 
 
 def test_a_blocking_request_imports_nothing_that_it_does_not_need():

@@ -242,6 +242,13 @@ def test_the_audit_records_each_frame_sent_and_no_log_holds_the_key(server, conn
         assert secret not in path.read_text() + caplog.text
 
 
+def test_another_import_error_is_not_taken_for_a_missing_extra(server, connect, monkeypatch):
+    for driver in ("sync", "aio"):
+        monkeypatch.setitem(sys.modules, f"modelwire._transport.websocket.{driver}", None)
+    with pytest.raises(ImportError, match="modelwire"):
+        connect().turn(server.model(), "Hi.")
+
+
 def test_a_missing_extra_is_named(server, connect, monkeypatch):
     for name in [name for name in sys.modules if name.startswith("modelwire._transport.websocket.")]:
         monkeypatch.delitem(sys.modules, name)

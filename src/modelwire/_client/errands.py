@@ -14,6 +14,7 @@ from modelwire._core.events import Event
 from modelwire._core.limits import Limits
 from modelwire._core.messages import AssistantMessage, ErrorInfo, History, StopReason
 from modelwire._protocols.headers import base_headers
+from modelwire._protocols.parsing import past_limit
 from modelwire._protocols.reader import ReplyReader
 from modelwire._providers.model import Model
 from modelwire._providers.presets import preset, resolve_model
@@ -87,9 +88,7 @@ class _PageReader:
     def feed(self, data: bytes) -> None:
         self._body += data
         if len(self._body) > self._limit:
-            raise Fault(
-                "malformed_stream", f"the list is over the limit of {self._limit} bytes (event_bytes)"
-            )
+            raise past_limit("a page of models is larger than", "event_bytes", self._limit)
 
     feed_event = feed
 

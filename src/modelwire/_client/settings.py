@@ -64,6 +64,8 @@ def check_settings(given: ClientSettings) -> Settings:
         and all(type(size := getattr(limits, limit.name)) is int and size > 0 for limit in fields(limits)),
         "audit must be a path or a plain function": isinstance(settings.audit, str | None)
         or (callable(settings.audit) and not iscoroutinefunction(settings.audit)),
+        # The string "false", as read from a variable, would put private text in the audit.
+        "audit_bodies must be True or False": isinstance(settings.audit_bodies, bool),
     }
     for rule, holds in rules.items():
         if not holds:

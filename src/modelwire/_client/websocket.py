@@ -33,7 +33,9 @@ class Sockets:
             return http
         try:
             module: Any = import_module(f"modelwire._transport.websocket.{driver}")
-        except ImportError:
+        except ImportError as error:
+            if (error.name or "").partition(".")[0] != "websockets":
+                raise
             raise ConfigurationError.missing_extra("websocket=True", "websocket") from None
         wrapped: T = module.WebSocketTransport(http, self._settings.limits, self.counts)
         return wrapped
