@@ -264,6 +264,21 @@ def test_logout_succeeds_locally_when_revocation_fails(issuer):
     assert not is_signed_in()
 
 
+@pytest.mark.parametrize(
+    ("variable", "value"), [("SSL_CERT_FILE", __file__), ("ALL_PROXY", "ftp://ann:secret@127.0.0.1")]
+)
+def test_a_wrong_network_variable_is_named_and_does_not_stop_a_logout(issuer, monkeypatch, variable, value):
+    def browse_and_spoil(url):
+        issuer.browse(url)
+        monkeypatch.setenv(variable, value)
+
+    mw.login_chatgpt(open_url=issuer.browse)
+    with pytest.raises(mw.ConfigurationError, match=variable):
+        mw.login_chatgpt(open_url=browse_and_spoil)
+    assert mw.logout_chatgpt() is False
+    assert not is_signed_in()
+
+
 def test_logout_with_no_login_writes_and_sends_nothing(issuer, store):
     assert mw.logout_chatgpt() is True
     assert (issuer.calls, list(store.path.parent.iterdir())) == ([], [])

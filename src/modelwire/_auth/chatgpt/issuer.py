@@ -67,7 +67,6 @@ class BadGrant(Fault):
 def require_extra() -> None:
     """Fail before a code or a refresh token is spent, not after."""
     try:
-        import filelock  # noqa: F401
         import joserfc.jwt  # noqa: F401
     except ImportError:
         raise ConfigurationError.missing_extra("ChatGPT sign-in", "chatgpt") from None
@@ -125,7 +124,7 @@ def revoke(tokens: Tokens, client_id: str) -> bool:
     """Whether OpenAI confirmed that the tokens are dead."""
     form = {"token": tokens.refresh_token, "token_type_hint": "refresh_token", "client_id": client_id}
     for _ in range(2):
-        with suppress(Fault):
+        with suppress(Fault, ConfigurationError):
             _call("/api/accounts/oauth/revoke", _REVOKE_SECONDS, form)
             return True
     return False
@@ -134,9 +133,18 @@ def revoke(tokens: Tokens, client_id: str) -> bool:
 def _call(path: str, seconds: float, form: dict[str, str] | None = None) -> "httpx2.Response":
     import httpx2
 
-    method = "POST" if form else "GET"
+    from modelwire._transport.network import tls_context
+
+    tls = tls_context()
     try:
-        reply = httpx2.request(method, ISSUER + path, data=form, timeout=seconds, follow_redirects=False)
+        http = httpx2.Client(verify=tls, timeout=seconds, follow_redirects=False)
+    except (ImportError, ValueError, httpx2.InvalidURL):
+        # Their values may hold a password, so httpx2's message is not shown.
+        advice = "must be a proxy's URL, and a SOCKS proxy needs `pip install 'httpx2[socks]'`"
+        raise ConfigurationError(f"HTTP_PROXY, HTTPS_PROXY or ALL_PROXY {advice}") from None
+    try:
+        with http:
+            reply = http.request("POST" if form else "GET", ISSUER + path, data=form)
     except httpx2.HTTPError as error:
         message = f"cannot reach ChatGPT sign-in at {ISSUER} ({type(error).__name__})"
         raise Fault("connection", message, retryable=True) from None

@@ -8,7 +8,7 @@ from typing import Literal
 
 import msgspec
 
-from modelwire._core.errors import ConfigurationError, FormatError, StorageError
+from modelwire._core.errors import FormatError, StorageError
 from modelwire._core.folders import config_folder, write_private
 
 LoginFile = str | os.PathLike[str] | None
@@ -90,10 +90,8 @@ class Store:
     @contextmanager
     def _lock(self, purpose: str) -> Iterator[None]:
         """Excludes other threads and processes alike, and is freed when its holder dies."""
-        try:
-            from filelock import FileLock
-        except ImportError:
-            raise ConfigurationError.missing_extra("ChatGPT sign-in", "chatgpt") from None
+        from filelock import FileLock
+
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(f"{self.path}.{purpose}.lock", timeout=_LOCK_SECONDS, mode=0o600):
