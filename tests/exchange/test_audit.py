@@ -6,9 +6,21 @@ from pathlib import Path
 import pytest
 
 import modelwire as mw
+from modelwire._transport import auditor
 from modelwire._transport.audit import read_records
 from modelwire._transport.masking import mask
-from tests.exchange.drivers import DONE, HELLO, KEY, NO_WAIT, chunk, on_each_transport, run, run_all, text
+from tests.exchange.drivers import (
+    DONE,
+    HELLO,
+    KEY,
+    NO_WAIT,
+    chunk,
+    on_async_transports,
+    on_each_transport,
+    run,
+    run_all,
+    text,
+)
 from tests.exchange.test_faults import CASES, to_reply
 from tests.support.corpus import PROTOCOLS, cases, needs_corpus
 from tests.support.server import Reply, Server, error_reply
@@ -215,6 +227,20 @@ def test_a_stuck_audit_holds_no_request_up_and_is_flushed_at_close(transport):
         run_all(transport, [server.model()] * 3, audit=stuck, each=count)
     assert finished == [0, 0, 0]
     assert [record["outcome"]["end"] for record in records] == ["finished"] * 3
+
+
+@on_async_transports
+def test_the_event_loop_never_waits_for_a_record(transport, monkeypatch):
+    monkeypatch.setattr(auditor, "_HAND_OVER", 60)
+    delivered, finished = [], threading.Event()
+
+    def finish(stream, event):
+        if isinstance(event, mw.Done):
+            finished.set()
+
+    with Server(HELLO) as server:
+        run(transport, server.model(), audit=lambda _: delivered.append(finished.wait(10)), each=finish)
+    assert delivered == [True]
 
 
 def version_1_exchanges():

@@ -29,7 +29,7 @@ class _Resources:
 
     def __init__(self, settings: Settings, transport: AsyncTransport) -> None:
         self.transport = transport
-        self.auditor = settings.new_auditor()
+        self.auditor = settings.new_auditor(may_block=False)
         self.streams: WeakSet[AsyncStream] = WeakSet()
 
 

@@ -135,7 +135,7 @@ class _Resources:
 
     def __init__(self, settings: Settings, transport: Transport) -> None:
         self.transport = transport
-        self.auditor = settings.new_auditor()
+        self.auditor = settings.new_auditor(may_block=True)
         self.streams: dict[int, weakref.ref[Stream]] = {}
 
 

@@ -39,12 +39,12 @@ class Settings:
     audit: AuditSink | None = None
     audit_bodies: bool = False
 
-    def new_auditor(self) -> "Auditor | None":
+    def new_auditor(self, *, may_block: bool) -> "Auditor | None":
         if self.audit is None:
             return None
         from modelwire._transport.auditor import Auditor
 
-        return Auditor(self.audit, masked=not self.audit_bodies)
+        return Auditor(self.audit, masked=not self.audit_bodies, may_block=may_block)
 
 
 def check_settings(given: ClientSettings) -> Settings:

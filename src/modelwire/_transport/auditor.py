@@ -18,12 +18,15 @@ _FLUSH = 5.0
 class Auditor:
     """Builds and delivers records in order, on a thread of its own."""
 
-    def __init__(self, sink: str | os.PathLike[str] | Callable[[JsonObject], object], masked: bool) -> None:
+    def __init__(
+        self, sink: str | os.PathLike[str] | Callable[[JsonObject], object], *, masked: bool, may_block: bool
+    ) -> None:
+        """`may_block` is false on an event loop, where a wait for one record would hold up every stream."""
         self._sink = sink if callable(sink) else partial(append, sink)
         self._masked = masked
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="modelwire-audit")
         self._last: Future[None] | None = None
-        self._prompt = True
+        self._prompt = may_block
         self._warned = False
 
     def submit(self, attempt: Attempt) -> None:
