@@ -132,3 +132,39 @@ def test_audio_goes_where_it_is_taken():
 @everywhere
 def test_image_in_an_assistant_turn_becomes_a_placeholder(protocol):
     assert "cat.png (image/png) is not shown" in text(send(plain(protocol), [ASK, said(None, PICTURE), ASK]))
+
+
+@everywhere
+@pytest.mark.parametrize(
+    "picture",
+    [
+        mw.Image.from_url(f"data:image/png;base64,{DATA}"),
+        mw.Image(PICTURE.data, "Image/PNG; charset=binary"),
+    ],
+)
+def test_a_picture_in_another_spelling_gives_the_same_request(protocol, picture):
+    expected = send(plain(protocol), [mw.UserMessage(mw.Image(PICTURE.data, "image/png"))])
+    assert send(plain(protocol), [mw.UserMessage(picture)]) == expected
+
+
+def test_a_type_keeps_only_the_parameters_that_a_server_needs():
+    assert mw.Image(b"x", "image/jpg").media_type == "image/jpeg"
+    assert mw.File(b"x", "audio/pcm;rate=16000").media_type == "audio/pcm;rate=16000"
+
+
+@pytest.mark.parametrize("path", ["/home/me/cat.png", "cat.png", r"C:\cat.png"])
+def test_a_path_is_not_taken_for_a_url(path):
+    with pytest.raises(ValueError, match="from_path"):
+        mw.Image.from_url(path)
+
+
+def test_a_misnamed_picture_is_known_by_its_content(tmp_path):
+    (tmp_path / "cat.jpg").write_bytes(PICTURE.data)
+    assert mw.Image.from_path(tmp_path / "cat.jpg").media_type == "image/png"
+
+
+@everywhere
+@pytest.mark.parametrize("name", ["Makefile", "logo.svg", "query.sql", "notes.unheard-of"])
+def test_a_text_file_is_sent_as_its_text_whatever_its_name(tmp_path, protocol, name):
+    (tmp_path / name).write_text("café", encoding="utf-8")
+    assert "café" in text(send(plain(protocol), [mw.UserMessage(mw.File.from_path(tmp_path / name))]))

@@ -245,3 +245,19 @@ class TestChat:
         ]["tool_calls"]
         assert first["extra_content"] == {"google": {"thought_signature": "skip_thought_signature_validator"}}
         assert "extra_content" not in second
+
+
+def test_a_call_made_by_a_program_names_it_while_the_program_is_sent():
+    caller = {"type": "program", "caller_id": "p"}
+    program = mw.Opaque("responses", {"type": "program", "id": "cm_1", "call_id": "p", "code": "ls()"})
+    turn = said(GPT, program, call("a", caller=caller))
+    assert [item.get("caller") for item in turns(GPT, [ASK, turn, RESULT])] == [None, None, caller, caller]
+    assert "caller" not in text(send(GPT, [ASK, replace(turn, stop_reason="aborted"), RESULT]))
+    assert "caller" not in text(send(plain("responses"), [ASK, turn, RESULT]))
+
+
+def test_an_imported_chat_turn_returns_its_own_signature():
+    model = plain("chat")
+    signed = {"role": "assistant", "content": "Hi.", "extra_content": {"google": {"thought_signature": "S"}}}
+    messages = [{"role": "user", "content": "Go."}, signed, {"role": "user", "content": "Go."}]
+    assert turns(model, mw.from_wire("chat", messages, origin=model)) == messages

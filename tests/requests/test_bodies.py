@@ -1,6 +1,7 @@
 """Default bodies, options, schemas and the switches that change them."""
 
 from dataclasses import dataclass
+from types import MappingProxyType
 
 import pytest
 
@@ -263,3 +264,32 @@ class TestSchemas:
     def test_tool_without_parameters_gets_an_object_schema(self):
         body = send(plain("anthropic"), "Hi", tools=[mw.Tool("now", "", {})]).body
         assert body["tools"][0]["input_schema"] == {"type": "object", "properties": {}}
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_strict_tool_that_is_not_enforced_is_reported(protocol):
+    tool = mw.Tool("ls", "List.", CLOSED, strict=True)
+    assert kinds(send(plain(protocol, supports_strict_mode=False), "Hi", tools=[tool])) == [
+        "schema_not_strict"
+    ]
+    assert kinds(send(plain(protocol, supports_strict_mode=True), "Hi", tools=[tool])) == []
+
+
+@pytest.mark.parametrize("protocol", ["responses", "chat", "gemini"])
+def test_a_native_tool_is_never_forced_as_a_function(protocol):
+    tools = [LS, mw.NativeTool(protocol, {"type": "web_search"})]
+    with pytest.raises(mw.ConfigurationError, match="unknown tool_choice 'web_search'"):
+        mw.prepare(plain(protocol), "Hi", tools=tools, tool_choice="web_search")
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_malformed_schema_is_named(protocol):
+    tool = mw.Tool("ls", "List.", {**CLOSED, "required": True, "anyOf": None}, strict=True)
+    model = plain(protocol, supports_strict_mode=True, schema_dialect="openapi")
+    with pytest.raises(mw.ConfigurationError, match=r"tools\.ls: a keyword"):
+        mw.prepare(model, "Hi", tools=[tool])
+
+
+def test_an_output_schema_is_any_mapping():
+    expected = send(plain("chat"), "Hi", output_schema=CLOSED)
+    assert send(plain("chat"), "Hi", output_schema=MappingProxyType(CLOSED)) == expected

@@ -153,3 +153,25 @@ def test_gemini_is_told_not_to_cache_where_it_can_be():
         "mode": "OFF"
     }
     assert "cacheControl" not in send(plain("gemini"), "Hi", cache="none").body
+
+
+@pytest.mark.parametrize(
+    ("model", "reported"),
+    [
+        (plain("responses"), True),
+        (plain("chat"), True),
+        (plain("chat", cache_control_format=True), True),
+        (plain("gemini"), True),
+        (named("chatgpt/gpt-5.6"), True),
+        (named("openai/gpt-5"), False),
+        (plain("chat", cache_control_format=True, long_cache_retention=True), False),
+    ],
+)
+def test_long_retention_that_is_not_asked_of_the_server_is_reported(model, reported):
+    paths = [change.path for change in send(model, "Hi", cache="long").adjustments]
+    assert paths == ["options.cache"] * reported
+
+
+def test_skip_cache_write_is_true_or_false():
+    with pytest.raises(mw.ConfigurationError, match="True or False"):
+        mw.prepare(plain("anthropic"), "Hi", skip_cache_write="no")

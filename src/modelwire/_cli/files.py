@@ -10,14 +10,13 @@ from modelwire._core.documents import decode_text, json_documents
 from modelwire._core.errors import FormatError
 from modelwire._core.history import loads
 from modelwire._core.limits import MIB
-from modelwire._core.media import File, Image, guess_type
+from modelwire._core.media import PDF, File, Image, detect_type, is_text
 from modelwire._core.messages import Message
 
 MAX_FILE_BYTES = 256 * MIB
 
 # Kinds that go to a model as media. Anything else is sent as text, which every model takes.
-_MEDIA_TYPES = ("application/pdf", "audio/", "video/")
-_IMAGE_SIGNATURES = {b"\x89PNG": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
+_MEDIA_TYPES = (PDF, "audio/", "video/")
 
 PathLike = str | os.PathLike[str]
 
@@ -67,14 +66,9 @@ def read_attachment(path: PathLike) -> Image | File | str:
     name = os.path.basename(path)
     if not data:
         raise FormatError(f"{_name(path)}: the file is empty")
-    # Providers check an image's bytes against its stated type, and saved pictures are often misnamed.
-    media_type = _type_of(data) or guess_type(name)
-    try:
-        text = None if b"\0" in data or media_type == "application/pdf" else decode_text(data)
-    except FormatError:
-        text = None
-    if text is not None:  # Source files can have a media type's ending: .ts, .svg.
-        return f"<file name={name!r}>\n{text}\n</file>"
+    media_type = detect_type(data, name)
+    if media_type != PDF and is_text(data):  # Source files can have a media type's ending: .ts, .svg.
+        return f"<file name={name!r}>\n{decode_text(data)}\n</file>"
     if media_type.startswith("image/"):
         return Image(data, media_type, name=name)
     if media_type.startswith(_MEDIA_TYPES):
@@ -82,14 +76,6 @@ def read_attachment(path: PathLike) -> Image | File | str:
     raise FormatError(
         f"{_name(path)}: not UTF-8 text, an image, a PDF, audio or video; save it as one of them"
     )
-
-
-def _type_of(data: bytes) -> str | None:
-    if data.startswith(b"RIFF") and data[8:12] == b"WEBP":
-        return "image/webp"
-    if data.startswith(b"%PDF-"):
-        return "application/pdf"
-    return next((kind for start, kind in _IMAGE_SIGNATURES.items() if data.startswith(start)), None)
 
 
 def _name(path: PathLike) -> str:

@@ -14,7 +14,7 @@ from modelwire._core.messages import History, Message, SystemMessage, UserMessag
 from modelwire._core.options import Options, check_options
 from modelwire._core.redaction import redact_url
 from modelwire._core.unicode import clean_value
-from modelwire._core.value import JsonObject
+from modelwire._core.value import NOT_FINITE, JsonObject, is_finite
 from modelwire._protocols import load
 from modelwire._protocols.content import not_json
 from modelwire._protocols.headers import request_headers
@@ -114,6 +114,8 @@ def _validate(request: Request, field: str) -> None:
 
 def _json_copy(value: JsonObject) -> Any:
     """Plain dicts and lists that the rules can edit."""
+    if not is_finite(value):
+        raise not_json(NOT_FINITE)
     try:
         return msgspec.to_builtins(value, str_keys=True)
     except TypeError as error:

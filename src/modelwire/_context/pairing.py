@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from modelwire._context.context import Answer, AssistantTurn, Context, SystemTurn, UserTurn
+from modelwire._context.context import Answer, AssistantTurn, Context, UserTurn
+from modelwire._context.system import system_turn
 from modelwire._core.blocks import Block, IncompleteToolCall, Text, ToolCall
 from modelwire._core.messages import (
     AssistantMessage,
@@ -51,7 +52,7 @@ def pair(context: Context, messages: Sequence[Message], start: int) -> None:
             answer.position, answer.blocks, answer.is_error = position, message.content, message.is_error
             answer.real = True
         elif isinstance(message, SystemMessage):
-            turns.append(SystemTurn(position, message.text, message.tools_added, message.tools_removed))
+            turns.append(system_turn(context, position, message))
         elif isinstance(message, OpaqueMessage):
             context.note("message_dropped", f"history[{position}]", "its type is not known to this version")
 

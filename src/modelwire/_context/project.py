@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from modelwire._context.call_ids import assign_call_ids
 from modelwire._context.compaction import find_boundary
-from modelwire._context.context import Context, SystemTurn, UserTurn
+from modelwire._context.context import Context, UserTurn
 from modelwire._context.effort import place_effort
 from modelwire._context.fillers import add_fillers
 from modelwire._context.media import project_media
 from modelwire._context.pairing import pair
 from modelwire._context.replay import select_blocks
 from modelwire._context.result_media import move_result_media
-from modelwire._context.system import place_system
+from modelwire._context.system import place_system, system_turn
 from modelwire._context.toolless import narrate_calls
 from modelwire._context.unfinished import settle_unfinished
 from modelwire._core.messages import Message, SystemMessage
@@ -25,7 +25,7 @@ def project(context: Context, messages: Sequence[Message], leading: SystemMessag
         context.rewritten_by(compacted_at)
         context.note("compacted", f"history[{compacted_at}]", f"its summary stands for history[:{start}]")
     head = [
-        SystemTurn(position, message.text, message.tools_added, message.tools_removed)
+        system_turn(context, position, message)
         for position, message in enumerate([leading, *messages[:start]], start=-1)
         if isinstance(message, SystemMessage)
     ]

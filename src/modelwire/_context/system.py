@@ -4,7 +4,18 @@ from collections.abc import Sequence
 
 from modelwire._context.context import Context, SystemTurn, Turn
 from modelwire._context.current import change_tools, join_instructions
+from modelwire._core.blocks import Opaque
+from modelwire._core.messages import SystemMessage
 from modelwire._core.tools import NativeTool, Tool
+
+
+def system_turn(context: Context, position: int, message: SystemMessage) -> SystemTurn:
+    """A negative position stands for the `system` and `tools` options."""
+    for index, block in enumerate(message.content):
+        if isinstance(block, Opaque):
+            path = f"history[{position}].content" if position >= 0 else "options.system"
+            context.note("block_dropped", f"{path}[{index}]", "instructions hold only text")
+    return SystemTurn(position, message.text, message.tools_added, message.tools_removed)
 
 
 def place_system(context: Context, head: Sequence[SystemTurn]) -> None:

@@ -23,6 +23,13 @@ class Text(Replayable):
     citations: tuple[JsonObject, ...] = ()
     """The text's sources, each in its protocol's own shape."""
 
+    def __post_init__(self) -> None:
+        if self.citations != ():
+            object.__setattr__(self, "citations", tuple(self.citations or ()))
+            if not all(isinstance(citation, dict) for citation in self.citations):
+                raise TypeError("Text.citations takes dicts")
+        Value.__post_init__(self)
+
 
 @dataclass(frozen=True, slots=True)
 class Thinking(Replayable):
@@ -64,14 +71,15 @@ Block = Text | Thinking | ToolCall | IncompleteToolCall | Image | File | Opaque
 Content = str | Block | Iterable[str | Block]
 
 INPUT_BLOCKS = (Text, Image, File, Opaque)
+SYSTEM_BLOCKS = (Text, Opaque)
 
 
 def to_blocks(content: Content, owner: str, allowed: Any = Block) -> tuple[Any, ...]:
     """Content as it is stored: a tuple of blocks of the `allowed` types."""
     if isinstance(content, str):
         return (Text(content),) if content else ()
-    # A dict or bytes is iterable too, and would be taken apart into nonsense.
-    many = isinstance(content, Iterable) and not isinstance(content, Mapping | bytes)
+    # A dict or bytes is iterable too, and would be taken apart into nonsense. A set has no order.
+    many = isinstance(content, Iterable) and not isinstance(content, Mapping | bytes | set | frozenset)
     items: Any = content if many else (content,)
     blocks = tuple(Text(item) if isinstance(item, str) else item for item in items)
     for block in blocks:

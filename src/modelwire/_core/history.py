@@ -10,7 +10,15 @@ from typing import Any
 
 import msgspec
 
-from modelwire._core.blocks import IncompleteToolCall, Opaque, Text, Thinking, ToolCall
+from modelwire._core.blocks import (
+    INPUT_BLOCKS,
+    SYSTEM_BLOCKS,
+    IncompleteToolCall,
+    Opaque,
+    Text,
+    Thinking,
+    ToolCall,
+)
 from modelwire._core.errors import FormatError
 from modelwire._core.media import File, Image
 from modelwire._core.messages import (
@@ -27,6 +35,7 @@ from modelwire._core.messages import (
     UserMessage,
     to_messages,
 )
+from modelwire._core.protocols import PROTOCOLS
 from modelwire._core.tools import NativeTool, Tool
 from modelwire._core.unicode import encode_json
 from modelwire._core.usage import Usage
@@ -73,6 +82,8 @@ def loads(text: str | bytes) -> list[Message]:
     """The history that `dumps` wrote. Raises `FormatError`, with the line, if it cannot be read whole."""
     from modelwire._core.documents import json_documents
 
+    if not isinstance(text, str | bytes | bytearray):
+        raise TypeError(f"loads takes a file's text or bytes, not a {type(text).__name__}")
     history = []
     for line, document in json_documents(text):
         for record in document if isinstance(document, list) else [document]:
@@ -140,7 +151,7 @@ def _read(cls: type, record: Any) -> Any:
     for name, field in fields.items():
         if name in record:
             try:
-                known[name] = _read_field(field, record[name])
+                known[name] = _read_field(cls, field, record[name])
             except msgspec.ValidationError as error:
                 raise ValueError(f"{cls.__name__}.{name}: {error}") from None
         elif field.default is dataclasses.MISSING:
@@ -149,14 +160,25 @@ def _read(cls: type, record: Any) -> Any:
     return cls(**known, unknown_fields=unknown or None)
 
 
-def _read_field(field: dataclasses.Field[Any], item: Any) -> Any:
+@cache
+def _blocks_of(cls: type) -> dict[str, type[Value]]:
+    """A later version may allow a block where this one does not. There it is as good as unknown."""
+    allowed = {SystemMessage: SYSTEM_BLOCKS, UserMessage: INPUT_BLOCKS, ToolResult: INPUT_BLOCKS}.get(cls)
+    return {name: block for name, block in _BLOCKS.items() if not allowed or block in allowed}
+
+
+def _read_tool(record: JsonObject) -> Any:
+    later = record.get("type") == "native" and record.get("protocol") not in PROTOCOLS
+    return _read_tagged(record, {} if later else _TOOLS, lambda data: NativeTool("", data))
+
+
+def _read_field(cls: type, field: dataclasses.Field[Any], item: Any) -> Any:
     match field.name:
         case "content":
             blocks = msgspec.convert(item, list[Any])
-            return [_read_tagged(block, _BLOCKS, lambda data: Opaque("", data)) for block in blocks]
+            return [_read_tagged(block, _blocks_of(cls), lambda data: Opaque("", data)) for block in blocks]
         case "tools_added":
-            tools = msgspec.convert(item, list[Any])
-            return [_read_tagged(tool, _TOOLS, lambda data: NativeTool("", data)) for tool in tools]
+            return [_read_tool(tool) for tool in msgspec.convert(item, list[JsonObject])]
         case "origin" | "usage" | "error" if item is not None:
             return _read({"origin": Origin, "usage": Usage, "error": ErrorInfo}[field.name], item)
         case "stop_reason":  # An open set: a later version may have stored another.

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from modelwire._core.blocks import (
     INPUT_BLOCKS,
+    SYSTEM_BLOCKS,
     Block,
     Content,
     Opaque,
@@ -67,8 +68,10 @@ class SystemMessage(Value):
         removed = (tools_removed,) if isinstance(tools_removed, str) else tuple(tools_removed)
         if not all(isinstance(name, str) for name in removed):
             raise TypeError("tools_removed takes the names of tools")
+        if not isinstance(tools_added, Iterable):
+            raise TypeError("tools_added takes a list of tools")
         self._fill(
-            content=to_blocks(content, "SystemMessage", (Text, Opaque)),
+            content=to_blocks(content, "SystemMessage", SYSTEM_BLOCKS),
             tools_added=tuple(map(declare, tools_added)),
             tools_removed=removed,
             unknown_fields=unknown_fields,
@@ -193,7 +196,7 @@ class ToolResult(Value):
         if not isinstance(call_id, str):
             raise TypeError(f"ToolResult takes the call's id, not a {type(call_id).__name__}")
         blocks = to_blocks(content, "ToolResult", INPUT_BLOCKS)
-        self._fill(call_id=call_id, content=blocks, is_error=is_error, unknown_fields=unknown_fields)
+        self._fill(call_id=call_id, content=blocks, is_error=bool(is_error), unknown_fields=unknown_fields)
 
     @property
     def text(self) -> str:
@@ -212,6 +215,7 @@ class Compaction(Value):
     usage: Usage | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        Value.__post_init__(self)
         if self.keep < 0:
             raise ValueError("keep counts messages, so it cannot be negative")
 
@@ -264,9 +268,11 @@ def to_messages(history: History) -> list[Message]:
     """A history as a new list. A string is one user message."""
     if isinstance(history, str):
         return [UserMessage(history)]
-    messages = [history] if isinstance(history, Message) else list(history)
+    many = isinstance(history, Iterable) and not isinstance(history, Mapping | bytes)
+    messages: list[Any] = list(history) if many else [history]
     for position, message in enumerate(messages):
         if not isinstance(message, Message):
             hint = "; mw.from_wire reads a provider's own format" if isinstance(message, Mapping) else ""
-            raise TypeError(f"history[{position}] is a {type(message).__name__}, not a message{hint}")
+            place = f"history[{position}]" if many else "the history"
+            raise TypeError(f"{place} is a {type(message).__name__}, not a message{hint}")
     return messages

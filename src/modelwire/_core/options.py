@@ -63,6 +63,7 @@ _SHAPES: dict[str, tuple[Callable[[Any], bool], str]] = {
         lambda value: isinstance(value, Sequence) and all(isinstance(item, str) for item in value),
         "a list of strings",
     ),
+    "skip_cache_write": (lambda value: isinstance(value, bool), "True or False"),
     "session_id": (lambda value: isinstance(value, str), "a string"),
     "extra_headers": _MAPPING,
     "extra_body": _MAPPING,

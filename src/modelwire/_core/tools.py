@@ -29,12 +29,11 @@ class NativeTool(Value):
     """A provider's own tool, such as web search. It is sent as it is, on its protocol only."""
 
     protocol: str
-    """Empty for a kind of tool that a later version of modelwire stored."""
+    """Empty for a kind of tool, or one of a protocol, that a later version of modelwire stored."""
     definition: JsonObject
 
     def __post_init__(self) -> None:
-        if self.protocol:
-            self._fill(protocol=check_protocol(self.protocol))
+        self._fill(protocol=self.protocol and check_protocol(self.protocol))
 
     @property
     def name(self) -> str:

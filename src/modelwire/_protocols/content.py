@@ -11,8 +11,9 @@ from modelwire._core.errors import ConfigurationError
 from modelwire._core.media import Media
 from modelwire._core.unicode import encode_json
 
+CACHE_MARKERS = ("cache_control", "prompt_cache_breakpoint")
+REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 NO_OUTPUT = "(no output)"
-PDF = "application/pdf"
 SIGNATURE_PLACEHOLDER = "skip_thought_signature_validator"
 """What Google documents for a call that Gemini did not make. It goes out as it is, not in base64."""
 
@@ -63,5 +64,5 @@ def argument_text(call: ToolCall) -> str:
         raise not_json(error) from None
 
 
-def not_json(error: TypeError) -> ConfigurationError:
-    return ConfigurationError(f"the request cannot be written as JSON: {error}")
+def not_json(cause: TypeError | str) -> ConfigurationError:
+    return ConfigurationError(f"the request cannot be written as JSON: {cause}")

@@ -46,6 +46,8 @@ def _origin(origin: Origin | Model | str | None, protocol: str) -> Origin | None
         origin = preset(provider, protocol=protocol).model(model)
     if isinstance(origin, Model):
         origin = origin.origin
+    if not (origin is None or isinstance(origin, Origin)):
+        raise TypeError(f"an origin is 'provider/model', a Model or an Origin, not a {type(origin).__name__}")
     if origin is not None and origin.protocol != protocol:
         raise ConfigurationError(f"the origin speaks {origin.protocol}, but the request is in {protocol}")
     return origin

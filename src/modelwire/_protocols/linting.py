@@ -17,6 +17,8 @@ def lint(protocol: str, body: Any, *, model: str | None = None) -> list[Problem]
     the model. `model` is its id, for a body that names none, as Gemini's never does; with neither, the
     rules are those of the current models of the protocol's own vendor.
     """
+    if not (model is None or isinstance(model, str)):
+        raise TypeError(f"model is the model's id, not a {type(model).__name__}")
     linter = load(protocol, "lint")
     request = request_node(body, linter.TURNS)
     report = Report("")

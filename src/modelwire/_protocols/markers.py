@@ -5,6 +5,7 @@ from typing import Any
 
 from modelwire._core.value import JsonObject
 from modelwire._protocols.request import Request
+from modelwire._protocols.settings import refuse_long_retention
 
 FIELD = "cache_control"
 MOST = 4
@@ -17,10 +18,9 @@ _UNMARKABLE = ("thinking", "redacted_thinking")
 def marker(request: Request) -> JsonObject | None:
     """Caching is on unless it is turned off, so that an agent's loop gets hits without asking."""
     retention = request.options.get("cache", "short")
-    if retention == "long":
-        if request.model.switches.long_cache_retention:
-            return {"type": "ephemeral", "ttl": "1h"}
-        request.adjustments.note("option_changed", "options.cache", "the server has no long retention")
+    if retention == "long" and request.model.switches.long_cache_retention:
+        return {"type": "ephemeral", "ttl": "1h"}
+    refuse_long_retention(request)
     return None if retention == "none" else {"type": "ephemeral"}
 
 

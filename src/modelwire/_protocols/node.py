@@ -1,6 +1,7 @@
 """Walking a request that someone else wrote: each value knows its path, and a wrong shape says where."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -8,7 +9,7 @@ import msgspec
 
 from modelwire._core.documents import json_documents
 from modelwire._core.errors import FormatError
-from modelwire._core.value import JsonObject
+from modelwire._core.value import NOT_FINITE, JsonObject, is_finite
 
 _KINDS = {type(None): "nothing", str: "a string", dict: "an object", list: "a list", bool: "a boolean"}
 
@@ -99,16 +100,20 @@ def request_node(body: Any, turns_field: str) -> Node:
         if len(documents) != 1:
             raise FormatError(f"expected one request, found {len(documents)} JSON values")
         body = documents[0]
+    elif hasattr(body, "adjustments"):
+        raise TypeError("this takes a request's body: pass the prepared request's .body")
     try:
         body = _plain(body)
     except RecursionError:
         raise FormatError("the request is nested too deeply") from None
+    if not is_finite(body):
+        raise FormatError(f"the request is not valid: {NOT_FINITE}")
     return Node({turns_field: body} if isinstance(body, list) else body)
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if hasattr(value, "model_dump"):  # Users of the official SDKs append reply objects to their lists.

@@ -1,6 +1,5 @@
 """Reading the JSON that servers send, and the faults of a reply that cannot be read."""
 
-from math import isfinite
 from typing import Any
 
 import msgspec
@@ -22,8 +21,10 @@ def parse_with_surrogates(data: bytes | str) -> Any:
     """JSON that msgspec refused, perhaps only because a string holds half of a surrogate pair."""
     import json
 
+    from modelwire._core.documents import finite_number
+
     text = data if isinstance(data, str) else data.decode()
-    return json.loads(text, parse_constant=_finite, parse_float=_finite)
+    return json.loads(text, parse_constant=finite_number, parse_float=finite_number)
 
 
 def array_items(data: bytes) -> list[bytes]:
@@ -78,9 +79,3 @@ def truncated(missing: str) -> Fault:
 def past_limit(what: str, name: str, limit: int) -> Fault:
     message = f"{what} the limit of {limit:,}; if that is expected, raise Limits({name}=...)"
     return Fault("malformed_stream", message, code="LIMIT_EXCEEDED")
-
-
-def _finite(text: str) -> float:
-    if not isfinite(number := float(text)):
-        raise ValueError("a number is out of range")
-    return number

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from modelwire._core.value import JsonObject
 from modelwire._protocols import load
+from modelwire._protocols.content import CACHE_MARKERS
 
 _HEAD = ("model", "tools", "system", "systemInstruction", "instructions")
-_MARKERS = ("cache_control", "prompt_cache_breakpoint")
 _BLOCK_LISTS = ("content", "output")
 
 
@@ -32,7 +32,9 @@ def first_difference(protocol: str, earlier: JsonObject, later: JsonObject) -> D
 def _unmarked(blocks: Any) -> Any:
     if not isinstance(blocks, list):
         return blocks
-    return [{k: v for k, v in b.items() if k not in _MARKERS} if isinstance(b, dict) else b for b in blocks]
+    return [
+        {k: v for k, v in b.items() if k not in CACHE_MARKERS} if isinstance(b, dict) else b for b in blocks
+    ]
 
 
 def _unmarked_turn(turn: JsonObject | None) -> JsonObject | None:

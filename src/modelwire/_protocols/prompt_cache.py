@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from modelwire._core.value import JsonObject
 from modelwire._protocols.request import Request
+from modelwire._protocols.settings import refuse_long_retention
 
 KEY_LENGTH = 64
 
@@ -29,15 +30,15 @@ def cache_style(model_id: str) -> str:
 def add_prompt_cache(request: Request, body: JsonObject) -> bool:
     """Add the fields, and say whether the stable prefix is to be marked."""
     model, retention = request.model, request.options.get("cache")
-    if not model.switches.prompt_cache_key:
-        return False
-    if request.session_id and retention != "none":
+    if model.switches.prompt_cache_key and request.session_id and retention != "none":
         body["prompt_cache_key"] = request.session_id[:KEY_LENGTH]
     style: str = model.switches.prompt_cache_style
-    if model.provider.auth_kind == "chatgpt":
+    if model.provider.auth_kind == "chatgpt" or not model.switches.prompt_cache_key:
         style = "key_only"
     elif style == "by_model":
         style = cache_style(model.id)
+    if style == "key_only" and not model.switches.cache_control_format:
+        refuse_long_retention(request)
     if style == "options":
         skip = bool(request.options.get("skip_cache_write"))
         if retention or skip:

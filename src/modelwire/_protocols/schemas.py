@@ -1,8 +1,11 @@
 """Fitting JSON schemas to what a server takes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
+from modelwire._core.errors import ConfigurationError
+from modelwire._core.tools import Tool
 from modelwire._core.value import JsonObject
 from modelwire._protocols.request import Request
 
@@ -28,11 +31,30 @@ def rewrite(schema: Any, change: Callable[[JsonObject], JsonObject]) -> Any:
     return change(copy)
 
 
+@contextmanager
+def _reading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, AttributeError):
+        raise ConfigurationError(
+            f"{what}: a keyword of the JSON schema has a value of the wrong type"
+        ) from None
+
+
+def asks_strict(request: Request, tool: Tool) -> bool:
+    """Whether a tool wants its schema enforced, on a server that can do that."""
+    supported = request.model.switches.supports_strict_mode
+    if tool.strict and not supported:
+        request.adjustments.note("schema_not_strict", f"tools.{tool.name}", "the server has no strict tools")
+    return tool.strict and supported
+
+
 def fitted(
     request: Request, schema: JsonObject, fit: Callable[[JsonObject], JsonObject], what: str
 ) -> JsonObject:
     """`fit(schema)`, with an adjustment if that is a change."""
-    result = fit(schema)
+    with _reading(what):
+        result = fit(schema)
     if result != schema:
         request.adjustments.note("schema_changed", what, "rewritten in the keywords that the server takes")
     return result
@@ -40,8 +62,8 @@ def fitted(
 
 def output_schema(request: Request) -> JsonObject | None:
     schema = request.options.get("output_schema")
-    if schema is None or isinstance(schema, dict):
-        return schema
+    if schema is None or isinstance(schema, Mapping):
+        return None if schema is None else dict(schema)
     from modelwire._core.schemas import json_schema
 
     return json_schema(schema)
@@ -70,7 +92,8 @@ def is_strict(request: Request, schema: JsonObject, what: str) -> bool:
             faults.append(node)
         return node
 
-    rewrite(schema, check)
+    with _reading(what):
+        rewrite(schema, check)
     if faults:
         reason = "not enforced: strict mode needs closed objects whose properties are all required"
         request.adjustments.note("schema_not_strict", what, reason)

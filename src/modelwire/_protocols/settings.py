@@ -65,13 +65,20 @@ def tool_choice(request: Request, context: Context) -> tuple[str | None, str | N
     if choice is None or choice in TOOL_MODES:
         return (str(choice) if choice else None), None
     name = choice.name if isinstance(choice, Tool) else choice
-    names = {tool.name for tool in context.tools}
+    # Only Messages names its own tools as it does functions. Elsewhere `extra_body` can force one.
+    natives = request.model.provider.protocol == "anthropic"
+    names = {tool.name for tool in context.tools if natives or isinstance(tool, Tool)}
     for turn in context.turns:
         if isinstance(turn, SystemTurn):
             names = names.difference(turn.tools_removed).union(tool.name for tool in turn.tools_added)
     if name not in names:
         raise ConfigurationError.unknown("tool_choice", name, [*TOOL_MODES, *sorted(names)])
     return "required", name
+
+
+def refuse_long_retention(request: Request) -> None:
+    if request.options.get("cache") == "long":
+        request.adjustments.note("option_changed", "options.cache", "the server has no long retention")
 
 
 def conform_limit(request: Request, name: str, within: str | None = None) -> None:

@@ -1,25 +1,19 @@
 """What the protocols' importers have in common: the history being built, and its calls, tools and media."""
 
-import binascii
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
-from urllib.parse import unquote_to_bytes
 
-from modelwire._core.blocks import Block, IncompleteToolCall, Text, ToolCall
+from modelwire._core.blocks import Block, IncompleteToolCall, Opaque, Text, ToolCall
 from modelwire._core.errors import FormatError
 from modelwire._core.limits import Limits
-from modelwire._core.media import UNKNOWN_TYPE, File, Image, guess_type
+from modelwire._core.media import File, Image, decode_base64, guess_type, has_scheme
 from modelwire._core.messages import AssistantMessage, Message, Origin, SystemMessage, UserMessage
 from modelwire._core.tools import NativeTool, Tool
-from modelwire._core.unicode import clean_text, encode_json
+from modelwire._core.unicode import encode_json
 from modelwire._protocols.node import Node, ShapeError
 from modelwire._protocols.parsing import UNREADABLE, is_deeper, parse_with_surrogates
-
-_DATA_URL = re.compile(r"data:([^;,]*)([^,]*),", re.IGNORECASE)
-_STANDARD_ALPHABET = str.maketrans("-_", "+/", "= \t\r\n")
 
 
 class Transcript:
@@ -42,7 +36,7 @@ class Transcript:
 
     def system(
         self,
-        content: Iterable[Text] = (),
+        content: Iterable[Text | Opaque] = (),
         tools: Iterable[Tool | NativeTool] = (),
         removed: Iterable[str] = (),
     ) -> None:
@@ -68,9 +62,9 @@ class Transcript:
         """More of the model's turn, which lasts until another kind of message or `end_turn`."""
         self._turn += blocks
 
-    def end_turn(self) -> None:
+    def end_turn(self, replay: Mapping[str, Any] | None = None) -> None:
         if self._turn:
-            self._messages.append(AssistantMessage(self._turn, origin=self.origin))
+            self._messages.append(AssistantMessage(self._turn, origin=self.origin, replay=replay))
             self._turn = []
 
     def set_replay(self, replay: Mapping[str, Any]) -> None:
@@ -137,13 +131,13 @@ def present(node: Node, *names: str) -> dict[str, Any]:
 
 def media(kind: type[Image | File], source: Node, name: str = "") -> Image | File:
     """What a `data:` URL holds, or a reference to any other URL."""
-    header = _DATA_URL.match(source.required_text)
-    if not header:
-        return replace(kind.from_url(source.text), name=name or None)
-    payload = source.text[header.end() :]
-    encoded = header[2].lower().endswith("base64")
-    data = from_base64(Node(payload, source.path)) if encoded else unquote_to_bytes(clean_text(payload))
-    return kind(data, header[1].lower() or UNKNOWN_TYPE, name=name or None)
+    url = source.required_text
+    if not has_scheme(url):  # Some servers take a path or bare base64.
+        return kind(b"", guess_type(url), url=url, name=name or None)
+    try:
+        return replace(kind.from_url(url), name=name or None)
+    except ValueError:
+        raise ShapeError(source, "base64", "other text") from None
 
 
 def named_file(data: Node, name: str) -> Image | File:
@@ -154,9 +148,7 @@ def named_file(data: Node, name: str) -> Image | File:
 
 
 def from_base64(data: Node) -> bytes:
-    """Either alphabet, wrapped or not, padded or not."""
-    text = data.required_text.translate(_STANDARD_ALPHABET)
     try:
-        return binascii.a2b_base64(text + "=" * (-len(text) % 4), strict_mode=True)
+        return decode_base64(data.required_text)
     except ValueError:
         raise ShapeError(data, "base64", "other text") from None

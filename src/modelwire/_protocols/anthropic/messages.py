@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from modelwire._context.context import Answer, AssistantTurn, Context, Dialect, Stray, SystemTurn, UserTurn
 from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
-from modelwire._core.media import UNKNOWN_TYPE, Image, Media
+from modelwire._core.media import PDF, UNKNOWN_TYPE, Image, Media
 from modelwire._core.tools import NativeTool, Tool
 from modelwire._core.value import JsonObject
 from modelwire._protocols.anthropic.schemas import constrained, plain_root
-from modelwire._protocols.content import NO_OUTPUT, PDF, base64, only_text
+from modelwire._protocols.content import NO_OUTPUT, base64, only_text
 from modelwire._protocols.request import Request
-from modelwire._protocols.schemas import fitted, object_schema
+from modelwire._protocols.schemas import asks_strict, fitted, object_schema
 from modelwire._protocols.settings import effort, is_on
 from modelwire._providers.switches import Switches
 
@@ -108,10 +108,8 @@ def encode_tool(request: Request, tool: Tool | NativeTool) -> JsonObject:
     switches, what = request.model.switches, f"tools.{tool.name}"
     schema = fitted(request, object_schema(tool.parameters), plain_root, what)
     encoded: JsonObject = {"name": tool.name, "description": tool.description, "input_schema": schema}
-    if tool.strict and switches.supports_strict_mode:
+    if asks_strict(request, tool):
         encoded.update(strict=True, input_schema=fitted(request, schema, constrained, what))
-    elif tool.strict:
-        request.adjustments.note("schema_not_strict", what, "the server has no strict tools")
     if switches.eager_tool_input:
         encoded["eager_input_streaming"] = True
     return encoded

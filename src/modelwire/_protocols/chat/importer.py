@@ -6,6 +6,7 @@ from modelwire._core.blocks import Block, Opaque, Text, Thinking
 from modelwire._core.media import File, Image
 from modelwire._core.messages import ToolResult
 from modelwire._core.tools import NativeTool, Tool
+from modelwire._protocols.content import CACHE_MARKERS, REASONING_FIELDS
 from modelwire._protocols.node import Node, ShapeError
 from modelwire._protocols.transcript import (
     Transcript,
@@ -20,9 +21,6 @@ from modelwire._protocols.transcript import (
 )
 
 TURNS = "messages"
-
-_MARKERS = ("cache_control", "prompt_cache_breakpoint")
-_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 
 
 def read(request: Node, transcript: Transcript) -> None:
@@ -53,7 +51,7 @@ def _tools(tools: Node) -> list[Tool | NativeTool]:
     return [
         function_tool(tool["function"], tool["function"]["parameters"].fields)
         if tool.type in ("", "function")
-        else NativeTool("chat", tool.without(*_MARKERS))
+        else NativeTool("chat", tool.without(*CACHE_MARKERS))
         for tool in tools.elements
     ]
 
@@ -85,7 +83,7 @@ def _part(part: Node, transcript: Transcript) -> Block:
 def _opaque(part: Node) -> Opaque:
     if part.type in ("tool_use", "tool_result"):
         raise ShapeError(part, "a part of the chat protocol", f"the anthropic protocol's {part.type}")
-    return Opaque("chat", part.without(*_MARKERS))
+    return Opaque("chat", part.without(*CACHE_MARKERS))
 
 
 def _assistant(message: Node, transcript: Transcript) -> list[str]:
@@ -112,12 +110,12 @@ def _assistant(message: Node, transcript: Transcript) -> list[str]:
         replay = ({"arguments": arguments.text} if arguments.is_text else {}) | present(call, "extra_content")
         blocks.append(tool_call(id, call["function"]["name"], arguments, replay))
     transcript.assistant(blocks)
-    transcript.end_turn()
+    transcript.end_turn(present(message, "extra_content") or None)
     return made_up
 
 
 def _reasoning(message: Node) -> list[Block]:
-    field = next((field for field in _REASONING_FIELDS if message[field].text), None)
+    field = next((field for field in REASONING_FIELDS if message[field].text), None)
     details = message["reasoning_details"].elements
     if not field and not details:
         return []

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from modelwire._context.context import Answer, AssistantTurn, Context, Dialect, Stray, SystemTurn, UserTurn
 from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
-from modelwire._core.media import Image, Media
+from modelwire._core.media import PDF, Image, Media
 from modelwire._core.tools import NativeTool, Tool
 from modelwire._core.unicode import encode_json
 from modelwire._core.value import JsonObject
 from modelwire._protocols.content import (
     NO_OUTPUT,
-    PDF,
+    REASONING_FIELDS,
     SIGNATURE_PLACEHOLDER,
     argument_text,
     base64,
@@ -20,11 +20,10 @@ from modelwire._protocols.content import (
     only_text,
 )
 from modelwire._protocols.request import Request
-from modelwire._protocols.schemas import is_strict, object_schema
+from modelwire._protocols.schemas import asks_strict, is_strict, object_schema
 from modelwire._providers.switches import Switches
 
 _AUDIO = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
-_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 
 
 def dialect(request: Request) -> Dialect:
@@ -83,10 +82,8 @@ def encode_tool(request: Request, tool: Tool | NativeTool) -> JsonObject:
         return tool.definition
     parameters = object_schema(tool.parameters)
     function: JsonObject = {"name": tool.name, "description": tool.description, "parameters": parameters}
-    if tool.strict and request.model.switches.supports_strict_mode:
+    if asks_strict(request, tool):
         function["strict"] = is_strict(request, parameters, f"tools.{tool.name}")
-    elif tool.strict:
-        request.adjustments.note("schema_not_strict", f"tools.{tool.name}", "the server has no strict tools")
     return {"type": "function", "function": function}
 
 
@@ -180,6 +177,6 @@ def _reasoning(thoughts: list[Thinking], answer: str, switches: Switches) -> Jso
         thinking = {"type": "thinking", "thinking": [{"type": "text", "text": text}]}
         return {"content": [thinking, *([{"type": "text", "text": answer}] if answer else [])]}
     field = slots[0].get("field")
-    if switches.requires_reasoning_content or field not in _REASONING_FIELDS:
+    if switches.requires_reasoning_content or field not in REASONING_FIELDS:
         field = "reasoning" if style == "details" else "reasoning_content"
     return {str(field): text}

@@ -2,10 +2,10 @@
 
 from modelwire._context.context import Answer, AssistantTurn, Context, Dialect, UserTurn
 from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
-from modelwire._core.media import UNKNOWN_TYPE, Media
+from modelwire._core.media import PDF, UNKNOWN_TYPE, Media
 from modelwire._core.tools import Tool
 from modelwire._core.value import JsonObject
-from modelwire._protocols.content import PDF, SIGNATURE_PLACEHOLDER, base64, only_text
+from modelwire._protocols.content import SIGNATURE_PLACEHOLDER, base64, only_text
 from modelwire._protocols.gemini.schemas import as_json_schema, as_openapi
 from modelwire._protocols.request import Request
 from modelwire._protocols.schemas import fitted, object_schema

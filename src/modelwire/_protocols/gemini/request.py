@@ -12,7 +12,7 @@ from modelwire._protocols import settings
 from modelwire._protocols.gemini.messages import encode_tool, encode_turns
 from modelwire._protocols.gemini.schemas import as_json_schema, as_openapi
 from modelwire._protocols.request import Request
-from modelwire._protocols.schemas import fitted, output_schema
+from modelwire._protocols.schemas import asks_strict, fitted, output_schema
 from modelwire._providers.model import Model
 
 AUTH_HEADER = "x-goog-api-key"
@@ -55,7 +55,7 @@ def encode(request: Request, context: Context) -> JsonObject:
         body["tools"] = tools
     body["contents"] = encode_turns(request, context)
     mode, name = settings.tool_choice(request, context)
-    strict = switches.supports_strict_mode and any(tool.strict for tool in functions)
+    strict = [tool for tool in functions if asks_strict(request, tool)]
     if strict and mode in (None, "auto"):
         body["toolConfig"] = {"functionCallingConfig": {"mode": "VALIDATED"}}
     elif mode:
@@ -65,6 +65,7 @@ def encode(request: Request, context: Context) -> JsonObject:
         body[_CONFIG] = config
     if request.options.get("cache") == "none" and switches.supports_cache_off:
         body["cacheControl"] = {"mode": "OFF"}
+    settings.refuse_long_retention(request)
     return body
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from modelwire._context.context import AssistantTurn, Context, Dialect, Stray, SystemTurn, UserTurn
 from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
-from modelwire._core.media import Image, Media
+from modelwire._core.media import PDF, Image, Media
 from modelwire._core.tools import NativeTool, Tool
 from modelwire._core.value import JsonObject
-from modelwire._protocols.content import PDF, argument_text, data_url, file_name, flagged, only_text
+from modelwire._protocols.content import argument_text, data_url, file_name, flagged, only_text
 from modelwire._protocols.request import Request
-from modelwire._protocols.schemas import is_strict, object_schema
+from modelwire._protocols.schemas import asks_strict, is_strict, object_schema
 from modelwire._protocols.settings import effort
 from modelwire._providers.switches import Switches
 
@@ -81,14 +81,18 @@ def _carries(media: Media) -> bool:
 def encode_turns(request: Request, context: Context) -> list[JsonObject]:
     items: list[JsonObject] = []
     used_ids: set[str] = set()
+    callers: set[str | None] = {None}
     for turn in context.turns:
         if isinstance(turn, UserTurn):
             items.append({"role": "user", "content": _input(turn.blocks)})
         elif isinstance(turn, AssistantTurn):
-            items += _assistant(turn, context.model.switches, used_ids)
+            callers.update(block.data.get("call_id") for block in turn.blocks if isinstance(block, Opaque))
+            items += _assistant(turn, context.model.switches, used_ids, callers)
             for answer in turn.answers:
                 output = _input(flagged(answer))
                 items.append({"type": "function_call_output", "call_id": answer.call.id, "output": output})
+                if turn.own:
+                    items[-1].update(_caller(answer.call, callers))
         else:
             items += _system(request, turn)
     return items
@@ -99,7 +103,7 @@ def encode_tool(request: Request, tool: Tool | NativeTool) -> JsonObject:
         return tool.definition
     parameters = object_schema(tool.parameters)
     # Leaving `strict` out would mean "strict if the schema allows".
-    strict = tool.strict and request.model.switches.supports_strict_mode
+    strict = asks_strict(request, tool)
     return {
         "type": "function",
         "name": tool.name,
@@ -131,13 +135,15 @@ def _part(block: Block) -> JsonObject:
     }
 
 
-def _assistant(turn: AssistantTurn, switches: Switches, used_ids: set[str]) -> list[JsonObject]:
+def _assistant(
+    turn: AssistantTurn, switches: Switches, used_ids: set[str], callers: set[str | None]
+) -> list[JsonObject]:
     items: list[JsonObject] = []
     for block in turn.blocks:
         if isinstance(block, Text):
             _add_text(items, block, _item_id(block, turn, used_ids))
         elif isinstance(block, ToolCall):
-            items.append(_call(block, _item_id(block, turn, used_ids), switches))
+            items.append(_call(block, _item_id(block, turn, used_ids), switches) | _caller(block, callers))
         elif isinstance(block, Thinking):
             item = (block.replay or {})["item"]
             items.append({**item, "summary": item.get("summary") or []})
@@ -182,6 +188,12 @@ def _call(call: ToolCall, id: str | None, switches: Switches) -> JsonObject:
         if switches.supports_item_status:
             item["status"] = "completed"
     return item
+
+
+def _caller(call: ToolCall, callers: set[str | None]) -> JsonObject:
+    """A call made by a program on the server, and its result, name the program if that is sent too."""
+    caller = call.replay.get("caller") if call.replay else None
+    return {"caller": caller} if isinstance(caller, dict) and caller.get("caller_id") in callers else {}
 
 
 def _system(request: Request, turn: SystemTurn) -> list[JsonObject]:
