@@ -12,7 +12,11 @@ from modelwire._core.messages import (
     UserMessage,
     to_messages,
 )
+from modelwire._core.protocols import PROTOCOLS
 from modelwire._core.tools import NativeTool, Tool
+
+ToolSet = dict[tuple[str, str | None], Tool | NativeTool]
+"""By name and, for a native tool, protocol."""
 
 
 def current_instructions(history: History) -> str:
@@ -22,7 +26,7 @@ def current_instructions(history: History) -> str:
 
 def current_tools(history: History) -> list[Tool | NativeTool]:
     """The tools that the system messages leave declared."""
-    tools: dict[str, Tool | NativeTool] = {}
+    tools: ToolSet = {}
     for message in _system_messages(history):
         change_tools(tools, message.tools_removed, message.tools_added)
     return list(tools.values())
@@ -40,15 +44,21 @@ def join_instructions(texts: Iterable[str]) -> str:
     return "\n\n".join(text for text in texts if text.strip())
 
 
-def change_tools(
-    tools: dict[str, Tool | NativeTool], removed: Iterable[str], added: Iterable[Tool | NativeTool]
-) -> None:
+def change_tools(tools: ToolSet, removed: Iterable[str], added: Iterable[Tool | NativeTool]) -> None:
     """Removals apply first, then additions. A repeated name replaces, within its protocol if it is native."""
     for name in removed:
-        for key in [key for key, tool in tools.items() if tool.name == name]:
-            del tools[key]
+        for key in _keys(name):
+            tools.pop(key, None)
     for tool in added:
-        tools[f"{tool.protocol}\0{tool.name}" if isinstance(tool, NativeTool) else tool.name] = tool
+        tools[tool.name, tool.protocol if isinstance(tool, NativeTool) else None] = tool
+
+
+def tools_named(tools: ToolSet, names: Iterable[str]) -> dict[str, Tool | NativeTool]:
+    return {name: tools[key] for name in names for key in _keys(name) if key in tools}
+
+
+def _keys(name: str) -> list[tuple[str, str | None]]:
+    return [(name, protocol) for protocol in (None, "", *PROTOCOLS)]
 
 
 def _system_messages(history: History) -> list[SystemMessage]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from modelwire._context.context import Context, SystemTurn, Turn
-from modelwire._context.current import change_tools, join_instructions
+from modelwire._context.current import ToolSet, change_tools, join_instructions, tools_named
 from modelwire._core.blocks import Opaque
 from modelwire._core.messages import SystemMessage
 from modelwire._core.tools import NativeTool, Tool
@@ -59,15 +59,16 @@ def _place_instructions(context: Context, leading: list[SystemTurn], later: list
 def _place_tools(context: Context, leading: list[SystemTurn], later: list[SystemTurn]) -> None:
     """A change that cannot be made in place takes every change before it to the head."""
     possible = context.dialect.tool_changes if context.model.switches.mid_conversation_tools else frozenset()
-    tools: dict[str, Tool | NativeTool] = {}
+    tools: ToolSet = {}
     for turn in leading:
         change_tools(tools, turn.tools_removed, turn.tools_added)
     context.tools = list(tools.values())
     in_place: list[SystemTurn] = []
     for turn in later:
-        before = {tool.name: tool for tool in tools.values()}
+        touched = [*turn.tools_removed, *(tool.name for tool in turn.tools_added)]
+        before = tools_named(tools, touched)
         change_tools(tools, turn.tools_removed, turn.tools_added)
-        after = {tool.name: tool for tool in tools.values()}
+        after = tools_named(tools, touched)
         turn.tools_removed = [name for name in before if name not in after]
         turn.tools_added = [tool for name, tool in after.items() if before.get(name) != tool]
         kinds = {"redefine" if tool.name in before else "add" for tool in turn.tools_added}
