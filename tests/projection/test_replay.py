@@ -261,3 +261,11 @@ def test_an_imported_chat_turn_returns_its_own_signature():
     signed = {"role": "assistant", "content": "Hi.", "extra_content": {"google": {"thought_signature": "S"}}}
     messages = [{"role": "user", "content": "Go."}, signed, {"role": "user", "content": "Go."}]
     assert turns(model, mw.from_wire("chat", messages, origin=model)) == messages
+
+
+def test_reasoning_that_is_sent_keeps_the_id_of_its_item_when_other_reasoning_is_left_out():
+    bare = mw.Thinking("", replay={"item": {"type": "reasoning", "id": "rs_1"}})
+    sealed = mw.Thinking("", replay={"item": {"type": "reasoning", "id": "rs_2", "encrypted_content": "E"}})
+    turn = said(GPT, bare, mw.Text("Looking.", replay={"id": "msg_1"}), sealed, call("a", id="fc_1"))
+    ids = [item.get("id") for item in turns(GPT, [ASK, turn, RESULT])]
+    assert ids == [None, None, "rs_2", "fc_1", None]

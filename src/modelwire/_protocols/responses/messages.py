@@ -1,6 +1,6 @@
 """A context's turns as input items."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from modelwire._context.context import AssistantTurn, Context, Dialect, Stray, SystemTurn, UserTurn
 from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
@@ -139,11 +139,13 @@ def _assistant(
     turn: AssistantTurn, switches: Switches, used_ids: set[str], callers: set[str | None]
 ) -> list[JsonObject]:
     items: list[JsonObject] = []
+    # The server knows which ids followed which reasoning, and refuses the one without the other.
+    orphans = _after_lost_thinking(turn) if turn.lost_thinking else ()
     for block in turn.blocks:
         if isinstance(block, Text):
-            _add_text(items, block, _item_id(block, turn, used_ids))
+            _add_text(items, block, _item_id(block, orphans, used_ids))
         elif isinstance(block, ToolCall):
-            items.append(_call(block, _item_id(block, turn, used_ids), switches) | _caller(block, callers))
+            items.append(_call(block, _item_id(block, orphans, used_ids), switches) | _caller(block, callers))
         elif isinstance(block, Thinking):
             item = (block.replay or {})["item"]
             items.append({**item, "summary": item.get("summary") or []})
@@ -156,10 +158,21 @@ def _assistant(
     return items
 
 
-def _item_id(block: Text | ToolCall, turn: AssistantTurn, used_ids: set[str]) -> str | None:
-    """The server knows which ids followed which reasoning, and refuses the one without the other."""
-    id = block.replay.get("id") if block.replay and not turn.lost_thinking else None
-    return id if id and len(id) <= _ID_LENGTH and id not in used_ids else None
+def _after_lost_thinking(turn: AssistantTurn) -> set[str | None]:
+    """The ids of the turn's items, but for those that follow a reasoning item that is sent."""
+    sent = {id(block) for block in turn.blocks}
+    orphans, vouched = set(), False
+    for block in turn.message.content:
+        if isinstance(block, Thinking):
+            vouched = id(block) in sent
+        elif isinstance(block, Text | ToolCall) and block.replay and not vouched:
+            orphans.add(block.replay.get("id"))
+    return orphans
+
+
+def _item_id(block: Text | ToolCall, orphans: Container[str | None], used_ids: set[str]) -> str | None:
+    id = block.replay.get("id") if block.replay else None
+    return id if id and len(id) <= _ID_LENGTH and id not in used_ids and id not in orphans else None
 
 
 def _add_text(items: list[JsonObject], block: Text, id: str | None) -> None:
