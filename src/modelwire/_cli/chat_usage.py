@@ -9,7 +9,7 @@ from modelwire._cli.target import Target
 from modelwire._cli.terminal import describe_usage
 from modelwire._cli.wording import count
 from modelwire._conversation.spending import total_usage
-from modelwire._core.errors import ConfigurationError
+from modelwire._core.errors import ConfigurationError, missing_extra
 from modelwire._core.messages import AssistantMessage, Message
 from modelwire._providers.cost import billed_replies, cost, listed_as
 
@@ -46,5 +46,5 @@ def _cost(model: str, replies: list[AssistantMessage]) -> str:
     if (dollars := cost(replies, providers)) is not None:
         return f"${dollars:.4f}"
     if any(listed_as(provider.based_on) for provider in providers) and not find_spec("genai_prices"):
-        return str(ConfigurationError.missing_extra("the cost", "prices"))
+        return str(missing_extra("the cost", "prices"))
     return "cost unknown"

@@ -14,7 +14,7 @@ from rich.table import Table
 from tomlkit.exceptions import ConvertError
 
 from modelwire._cli.terminal import console, note, write
-from modelwire._core.errors import ConfigurationError
+from modelwire._core.errors import ConfigurationError, unknown_name
 from modelwire._core.protocols import PROTOCOLS
 from modelwire._providers.endpoint import trim, without_secrets
 from modelwire._providers.profile_editing import export_profiles, remove_profile, save_profile, without_keys
@@ -125,7 +125,7 @@ def export(names: tuple[str, ...]) -> None:
 def _find(name: str, tables: dict[str, Any]) -> str:
     if found := profile_named(name, tables):
         return found
-    raise ConfigurationError.unknown("profile", name, tables)
+    raise unknown_name("profile", name, tables)
 
 
 def _checked(names: Iterable[str]) -> dict[str, Any]:

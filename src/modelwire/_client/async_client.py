@@ -9,7 +9,7 @@ from modelwire._client.errands import Listing, reply_errand
 from modelwire._client.exchange import Errand, Exchange
 from modelwire._client.settings import ClientSettings, Settings, check_settings
 from modelwire._client.websocket import Sockets
-from modelwire._core.errors import ConfigurationError, ModelError
+from modelwire._core.errors import ConfigurationError, ModelError, unknown_name
 from modelwire._core.messages import AssistantMessage, History
 from modelwire._core.options import Options
 from modelwire._providers.model import Model
@@ -46,7 +46,7 @@ class AsyncClient:
     ) -> None:
         """`http_client` stays the caller's to close, and any retries inside it are theirs."""
         if transport not in _TRANSPORTS:
-            raise ConfigurationError.unknown("transport", transport, _TRANSPORTS)
+            raise unknown_name("transport", transport, _TRANSPORTS)
         if http_client is not None:
             import httpx2
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from modelwire._client.errands import reply_errand
 from modelwire._client.exchange import Errand
 from modelwire._client.settings import Settings
-from modelwire._core.errors import ConfigurationError
+from modelwire._core.errors import ConfigurationError, missing_extra
 from modelwire._core.messages import History
 from modelwire._core.options import Options, check_options
 from modelwire._providers.model import Model
@@ -36,7 +36,7 @@ class Sockets:
         except ImportError as error:
             if (error.name or "").partition(".")[0] != "websockets":
                 raise
-            raise ConfigurationError.missing_extra("websocket=True", "websocket") from None
+            raise missing_extra("websocket=True", "websocket") from None
         wrapped: T = module.WebSocketTransport(http, self._settings.limits, self.counts)
         return wrapped
 

@@ -1,7 +1,7 @@
 """Everything that modelwire raises."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from modelwire._core.messages import AssistantMessage
@@ -13,14 +13,6 @@ class ModelwireError(Exception):
 
 class ConfigurationError(ModelwireError, ValueError):
     """A provider, model, option or hook is wrong, or an extra is not installed. Nothing was sent."""
-
-    @classmethod
-    def unknown(cls, what: str, name: object, known: Iterable[str]) -> Self:
-        return cls(describe_unknown(what, name, known))
-
-    @classmethod
-    def missing_extra(cls, feature: str, extra: str) -> Self:
-        return cls(f"{feature} needs the {extra!r} extra: pip install 'modelwire[{extra}]'")
 
 
 class FormatError(ModelwireError, ValueError):
@@ -142,6 +134,14 @@ class Fault(Exception):
         self.code = code
         self.retry_after = retry_after
         self.retryable = retryable
+
+
+def missing_extra(feature: str, extra: str) -> ConfigurationError:
+    return ConfigurationError(f"{feature} needs the {extra!r} extra: pip install 'modelwire[{extra}]'")
+
+
+def unknown_name(what: str, name: object, known: Iterable[str]) -> ConfigurationError:
+    return ConfigurationError(describe_unknown(what, name, known))
 
 
 def describe_unknown(what: str, name: object, known: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from math import isfinite
 from typing import Any, Literal, TypedDict, get_args
 
 from modelwire._core.blocks import Content
-from modelwire._core.errors import ConfigurationError, describe_unknown
+from modelwire._core.errors import ConfigurationError, describe_unknown, unknown_name
 from modelwire._core.tools import Tool, ToolLike
 from modelwire._core.value import JsonObject
 
@@ -80,7 +80,7 @@ def check_options(options: Mapping[str, Any]) -> Options:
         if value is None:
             continue
         if name in _CHOICES and value not in _CHOICES[name]:
-            raise ConfigurationError.unknown(f"{name} value", value, _CHOICES[name])
+            raise unknown_name(f"{name} value", value, _CHOICES[name])
         if name in _SHAPES and not _SHAPES[name][0](value):
             raise ConfigurationError(f"{name} must be {_SHAPES[name][1]}")
         checked[name] = [value] if name == "stop_sequences" and isinstance(value, str) else value

@@ -2,7 +2,7 @@
 
 from typing import Literal, get_args
 
-from modelwire._core.errors import ConfigurationError
+from modelwire._core.errors import unknown_name
 
 ProtocolName = Literal["responses", "chat", "anthropic", "gemini"]
 PROTOCOLS: tuple[ProtocolName, ...] = get_args(ProtocolName)
@@ -12,5 +12,5 @@ def check_protocol(name: str) -> ProtocolName:
     """The protocol that `name` spells, in any letter case."""
     protocol = str(name).strip().lower()
     if protocol not in PROTOCOLS:
-        raise ConfigurationError.unknown("protocol", name, PROTOCOLS)
+        raise unknown_name("protocol", name, PROTOCOLS)
     return protocol

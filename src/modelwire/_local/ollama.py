@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from modelwire._core.errors import ConfigurationError
+from modelwire._core.errors import missing_extra
 from modelwire._local.cache import SetupError, announce, cache_folder, setting_up
 from modelwire._local.conda import install_program
 from modelwire._local.model import MODEL_ID
@@ -35,7 +35,7 @@ def serve_ollama() -> Iterator[str]:
 def set_up() -> str:
     """Make sure of Ollama and the model, and give the program's path. No finished step is repeated."""
     if not all(map(find_spec, ("huggingface_hub", "rattler"))):
-        raise ConfigurationError.missing_extra("the local model", "local")
+        raise missing_extra("the local model", "local")
     program = _on_path() or install_program("ollama", VERSION, "ollama")
     folder, recipe = model_folder(), _MODELFILE.read_bytes()
     made_from = folder / "Modelfile.imported"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from modelwire._context.context import Context, SystemTurn
-from modelwire._core.errors import ConfigurationError
+from modelwire._core.errors import unknown_name
 from modelwire._core.options import REASONING_LEVELS, ReasoningLevel
 from modelwire._core.tools import Tool
 from modelwire._protocols.request import Request
@@ -72,7 +72,7 @@ def tool_choice(request: Request, context: Context) -> tuple[str | None, str | N
         if isinstance(turn, SystemTurn):
             names = names.difference(turn.tools_removed).union(tool.name for tool in turn.tools_added)
     if name not in names:
-        raise ConfigurationError.unknown("tool_choice", name, [*TOOL_MODES, *sorted(names)])
+        raise unknown_name("tool_choice", name, [*TOOL_MODES, *sorted(names)])
     return "required", name
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
-from modelwire._core.errors import ConfigurationError, describe_unknown
+from modelwire._core.errors import ConfigurationError, describe_unknown, unknown_name
 from modelwire._core.protocols import check_protocol
 from modelwire._providers.catalog.presets import PRESETS
 from modelwire._providers.catalog.shapes import Preset
@@ -37,7 +37,7 @@ def preset(name: str, /, **overrides: Any) -> Provider:
     name, entry = find_preset(name)
     for key in overrides:
         if key not in _FIELDS and key not in entry.parameters:
-            raise ConfigurationError.unknown(f"{name} setting", key, (*_FIELDS, *entry.parameters))
+            raise unknown_name(f"{name} setting", key, (*_FIELDS, *entry.parameters))
     overrides = {key: value for key, value in overrides.items() if value is not None}
     blanks = {key: overrides.pop(key) for key in entry.parameters if key in overrides}
     protocol = check_protocol(overrides.pop("protocol", next(iter(entry.apis))))
@@ -80,7 +80,7 @@ def find_preset(name: str) -> tuple[str, Preset]:
     if id in _OTHER_NAMES:
         raise ConfigurationError(f"unknown provider {name!r}; did you mean {_OTHER_NAMES[id]!r}?")
     if id not in PRESETS:
-        raise ConfigurationError.unknown("provider", name, PRESETS)
+        raise unknown_name("provider", name, PRESETS)
     return id, PRESETS[id]
 
 

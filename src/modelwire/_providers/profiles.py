@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from modelwire._core.documents import decode_text
-from modelwire._core.errors import ConfigurationError, FormatError
+from modelwire._core.errors import ConfigurationError, FormatError, unknown_name
 from modelwire._core.folders import config_folder
 from modelwire._core.limits import MIB
 from modelwire._providers.catalog.presets import PRESETS
@@ -74,7 +74,7 @@ def find_provider(name: str, **overrides: Any) -> Provider:
     if name in tables:
         return build_provider(name, tables[name], profiles_file(), **overrides)
     if tables and trim(name).lower() not in PRESETS:
-        raise ConfigurationError.unknown("provider", name, [*tables, *PRESETS])
+        raise unknown_name("provider", name, [*tables, *PRESETS])
     return preset(name, **overrides)
 
 
@@ -154,7 +154,7 @@ def _read_table(table: Any) -> dict[str, Any]:
     for key, value in table.items():
         refuse_switch(key)
         if key not in _KEYS:
-            error = ConfigurationError.unknown("key", key.lower(), _KEYS)
+            error = unknown_name("key", key.lower(), _KEYS)
             dotted = isinstance(value, dict) and not _KEYS.keys().isdisjoint(value)
             raise ConfigurationError(f'unknown key {key!r}{_DOTTED}[profiles."a.b"]') if dotted else error
         settings[key] = convert(key, value, _KEYS[key])

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Required, TypedDict, get_args, get_origin, ge
 
 import msgspec
 
-from modelwire._core.errors import ConfigurationError
+from modelwire._core.errors import ConfigurationError, unknown_name
 from modelwire._core.options import ReasoningLevel
 from modelwire._providers.switches import Switches, check_switches
 
@@ -69,7 +69,7 @@ def check_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in settings.items():
         refuse_switch(name)
         if name not in ModelSettings.__annotations__:
-            raise ConfigurationError.unknown("model setting", name, ModelSettings.__annotations__)
+            raise unknown_name("model setting", name, ModelSettings.__annotations__)
         if name == "switches":
             checked[name] = check_switches(value)
         elif name != "prices" or value is not None:
@@ -88,7 +88,7 @@ def convert(name: str, value: Any, shape: Any) -> Any:
         shapes = get_type_hints(shape, include_extras=True)
         for key in value:
             if key not in shapes:
-                raise ConfigurationError.unknown(f"{name} key", key, shapes)
+                raise unknown_name(f"{name} key", key, shapes)
             if is_typeddict(shapes[key]):
                 convert(f"{name}.{key}", value[key], shapes[key])
     try:

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 
-from modelwire._core.errors import ConfigurationError
+from modelwire._core.errors import ConfigurationError, unknown_name
 from modelwire._core.limits import MIB
 from modelwire._core.options import ReasoningLevel
 
@@ -164,7 +164,7 @@ def check_switches(switches: Mapping[str, Any] | Switches) -> dict[str, Any]:
     checked = {}
     for name, value in switches.items():
         if name not in Switches.__struct_fields__:
-            raise ConfigurationError.unknown("switch", name, Switches.__struct_fields__)
+            raise unknown_name("switch", name, Switches.__struct_fields__)
         try:
             checked[name] = msgspec.convert(value, Switches.__annotations__[name])
         except msgspec.ValidationError as error:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from functools import cached_property, partial
 from typing import Any
 
-from modelwire._core.errors import ConfigurationError, Fault
+from modelwire._core.errors import Fault, missing_extra
 from modelwire._core.messages import AssistantMessage
 from modelwire._transport.line import AsyncLine, Head, Outgoing
 from modelwire._transport.network import (
@@ -22,7 +22,7 @@ try:
     import aiohttp
     from aiohttp.http_exceptions import ContentEncodingError, HttpProcessingError
 except ImportError:
-    raise ConfigurationError.missing_extra('transport="aiohttp"', "aiohttp") from None
+    raise missing_extra('transport="aiohttp"', "aiohttp") from None
 
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, ValueError)
 _HEADER_BYTES = 100 * 1024

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal, NamedTuple
 
 from modelwire._core.blocks import Content
-from modelwire._core.errors import ConfigurationError
+from modelwire._core.errors import unknown_name
 from modelwire._core.media import Media
 from modelwire._core.messages import AssistantMessage, Message
 from modelwire._core.unicode import encode_json
@@ -71,7 +71,7 @@ class Fail:
 
     def __post_init__(self) -> None:
         if self.kind not in FAILURES:
-            raise ConfigurationError.unknown("kind of failure", self.kind, FAILURES)
+            raise unknown_name("kind of failure", self.kind, FAILURES)
 
 
 _Fixed = Output | Cut | Stall | Repeat | Fail

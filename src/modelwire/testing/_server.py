@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from modelwire._client import detour
-from modelwire._core.errors import ConfigurationError
+from modelwire._core.errors import missing_extra
 from modelwire._core.unicode import encode_json
 from modelwire._core.value import JsonObject
 from modelwire._providers.provider import Provider
@@ -17,7 +17,7 @@ from modelwire._providers.provider import Provider
 try:
     from aiohttp import web
 except ImportError:
-    raise ConfigurationError.missing_extra("modelwire.testing", "testing") from None
+    raise missing_extra("modelwire.testing", "testing") from None
 
 __all__ = ["FAKE_KEY", "Server", "detoured", "drop", "is_stand_in", "json_response", "stand_in", "web"]
 

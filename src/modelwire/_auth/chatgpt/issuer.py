@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 
 from modelwire._auth.chatgpt.store import Tokens
-from modelwire._core.errors import ConfigurationError, Fault
+from modelwire._core.errors import ConfigurationError, Fault, missing_extra
 
 if TYPE_CHECKING:
     import httpx2
@@ -69,7 +69,7 @@ def require_extra() -> None:
     try:
         import joserfc.jwt  # noqa: F401
     except ImportError:
-        raise ConfigurationError.missing_extra("ChatGPT sign-in", "chatgpt") from None
+        raise missing_extra("ChatGPT sign-in", "chatgpt") from None
 
 
 def request_tokens(**form: str) -> Tokens:
