@@ -155,6 +155,8 @@ def test_a_file_as_people_save_it_gives_the_same_providers(saved):
         (START.replace("= ", "=\u00a0"), "no-break spaces"),
         (START + "api_key = 5", "api_key: Expected `str`, got `int`"),
         (START + 'headers = { A = "1", X-Version = 2 }', "headers.X-Version: Expected `str`, got `int`"),
+        (START + 'headers = { "X-Key: sk-hunter2" = "" }', "a header's name"),
+        (START + 'models.m.headers = { A = "sk-hunter2\\n" }', "header a must be ASCII"),
         (START + "think_tags = true", "put it under `switches`"),
         (START + "switches.think_tag = true", "did you mean 'think_tags'"),
         (START + 'switches.think_tags = "true"', "'think_tags' cannot be 'true'"),

@@ -7,7 +7,7 @@ from typing import Any
 
 from modelwire._core.errors import ConfigurationError, Fault
 from modelwire._core.redaction import Redactor, secrets_in
-from modelwire._providers.provider import KEY_PLACEHOLDER, ApiKey, Provider
+from modelwire._providers.provider import KEY_PLACEHOLDER, ApiKey, Provider, first_set
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -101,5 +101,5 @@ def _sources(provider: Provider) -> list[ApiKey]:
         return [key_source(provider)]
     if provider.api_key is not None:
         return [provider.api_key, *provider.spare_keys]
-    values = (os.environ.get(name, "").strip() for name in provider.api_key_env)
-    return [next(filter(None, values), None), *provider.spare_keys]
+    variable = first_set(provider.api_key_env)
+    return [os.environ[variable].strip() if variable else None, *provider.spare_keys]

@@ -7,13 +7,12 @@ from urllib.parse import quote
 from modelwire._core.errors import ConfigurationError
 from modelwire._protocols import load
 from modelwire._protocols.request import Request
+from modelwire._providers.header import check_header
 from modelwire._providers.provider import KEY_PLACEHOLDER, Provider
 from modelwire._providers.switches import Switches
 
 Layer = Mapping[str, str | None]
 
-_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-_PRINTABLE = re.compile(r"[ -~]*")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # No braces, which could spell the key's placeholder.
 _PLAIN_IN_SESSION_ID = "!#$&'()*+,/:;=?@[]|"
@@ -63,14 +62,10 @@ def _layered(*layers: Layer) -> dict[str, str]:
     headers: dict[str, str] = {}
     for layer in layers:
         for written, value in layer.items():
-            if not isinstance(written, str) or not _NAME.fullmatch(written):
-                # Neither name nor value is quoted: a pasted header line may hold a key.
-                raise ConfigurationError("a header's name may hold only letters, digits and marks such as -")
+            check_header(written, value)
             name = written.lower()
             if value is None:
                 headers.pop(name, None)
-            elif not isinstance(value, str) or not _PRINTABLE.fullmatch(value):
-                raise ConfigurationError(f"header {name} must be ASCII text with no control character")
             elif name in _LISTS and name in headers:
                 items = (item.strip() for item in f"{headers[name]},{value}".split(","))
                 headers[name] = ",".join(dict.fromkeys(filter(None, items)))

@@ -15,6 +15,7 @@ from modelwire._core.folders import config_folder
 from modelwire._core.limits import MIB
 from modelwire._providers.catalog.presets import PRESETS
 from modelwire._providers.endpoint import trim
+from modelwire._providers.header import check_header
 from modelwire._providers.presets import find_preset, preset
 from modelwire._providers.provider import Provider
 from modelwire._providers.settings import convert, refuse_switch
@@ -172,6 +173,9 @@ def _read_table(table: Any) -> dict[str, Any]:
         if any(key[:1].isdigit() and isinstance(value, dict) for key, value in rule.items()):
             raise ConfigurationError(f'models.{pattern}: this is cut short{_DOTTED}models."gpt-5.4"')
     settings["models"] = {id: _fold_removals(rule) for id, rule in settings.get("models", {}).items()}
+    for layer in (settings, *settings["models"].values()):
+        for header in convert("headers", layer.get("headers", {}), dict[str, Any]).items():
+            check_header(*header)
     return _fold_removals(settings)
 
 
