@@ -158,6 +158,13 @@ def test_an_overflow_that_compaction_cannot_cure_is_raised(run, fake, conversati
         assert len(fake.requests) == requests
 
 
+def test_a_model_that_is_down_for_the_summary_gives_way_to_the_fallback(run, fake, conversation):
+    add(conversation, mw.AssistantMessage("Hello."), "More.")
+    fake.script(OVERFLOW, Fail("quota"), OVERFLOW, "In short.", "Done.")
+    assert run(fallback=fake.model("gemini", "second")).text == "Done."
+    assert [request.model for request in fake.requests[2:]] == ["second"] * 3
+
+
 def images(request):
     return [block.data for m in request.history for block in only(mw.Image, m.content)]
 

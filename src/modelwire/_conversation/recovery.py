@@ -40,11 +40,15 @@ class Recovery:
             return 0.0 if self.forgives_slip() else None
         if error.retryable and error.partial.content and (delay := self._backoff(error)) is not None:
             return delay
-        if self._fallbacks and (error.retryable or error.kind in _DOWN):
-            self.model = self._fallbacks.pop(0)
-            self.reset()
-            return 0.0
-        return None
+        return 0.0 if self.falls_back(error) else None
+
+    def falls_back(self, error: ModelError) -> bool:
+        """Move to the next model, if there is one and this one is down."""
+        if not (self._fallbacks and (error.retryable or error.kind in _DOWN)):
+            return False
+        self.model = self._fallbacks.pop(0)
+        self.reset()
+        return True
 
     def forgives_slip(self) -> bool:
         first, self._slipped = not self._slipped, True

@@ -99,8 +99,11 @@ class Run:
         """Get one reply that stands, and store it."""
         journal, recovery = self._journal, self._recovery
         recovery.reset()
-        keeps = keeps_on_overflow(await journal.history()) if self._auto_compact else iter(())
+        keeps: Iterator[int] = iter(())
+        model = None
         while True:
+            if self._auto_compact and model is not recovery.model:
+                model, keeps = recovery.model, keeps_on_overflow(await journal.history())
             if self._vision and not recovery.model.images:
                 await describe_images(journal, self._vision)
             try:
@@ -143,6 +146,8 @@ class Run:
                 if await compact(self._journal, self._recovery.model, keep, options):
                     return True
             except (ModelError, OutputError) as failure:
+                if isinstance(failure, ModelError) and self._recovery.falls_back(failure):
+                    return True  # The next model may have room, or can write the summary.
                 raise error from failure
         return False
 
