@@ -279,6 +279,13 @@ def test_a_wrong_network_variable_is_named_and_does_not_stop_a_logout(issuer, mo
     assert not is_signed_in()
 
 
+def test_logout_leaves_a_file_that_was_never_a_login(tmp_path):
+    (notes := tmp_path / "notes.txt").write_text("My notes")
+    (cut := tmp_path / "login.json").write_text('{"version": 1, "host_id": "urn:')
+    assert [mw.logout_chatgpt(login_file=path) for path in (notes, cut)] == [False, False]
+    assert notes.read_text() == "My notes" and not cut.exists()
+
+
 def test_logout_with_no_login_writes_and_sends_nothing(issuer, store):
     assert mw.logout_chatgpt() is True
     assert (issuer.calls, list(store.path.parent.iterdir())) == ([], [])

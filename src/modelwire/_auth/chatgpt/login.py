@@ -63,7 +63,9 @@ def logout_chatgpt(*, login_file: LoginFile = None, forget: bool = False) -> boo
             return True
         was, _ = store.update(lambda now: Login(host_id=now.host_id) if forget else replace(now, tokens=None))
     except FormatError:
-        store.delete()
+        # A path that the caller gave may be a slip, and some other file.
+        if not login_file or b'"host_id"' in store.path.read_bytes():
+            store.delete()
         return False
     return was.tokens is None or issuer.revoke(was.tokens, was.client_id or "")
 
