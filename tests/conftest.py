@@ -10,12 +10,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _PRIVATE = re.compile(r"_KEY$|_TOKEN$|_PROXY$|^MODELWIRE_(?!CORPUS)", re.IGNORECASE)
+_TERMINAL = ("COLUMNS", "LINES", "NO_COLOR", "FORCE_COLOR")
 
 
 @pytest.fixture(autouse=True)
 def _no_real_keys_or_config(monkeypatch, tmp_path_factory):
     for name in filter(_PRIVATE.search, list(os.environ)):
         monkeypatch.delenv(name)
+    for name in _TERMINAL:
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("MODELWIRE_CONFIG", str(tmp_path_factory.mktemp("config")))
 
 
