@@ -16,6 +16,8 @@ from modelwire._core.messages import (
 
 INTERRUPTED = "The tool call was interrupted before its result was recorded. It may have run."
 
+_CALLS = (ToolCall, IncompleteToolCall)
+
 
 def pair(context: Context, messages: Sequence[Message], start: int) -> None:
     turns = context.turns
@@ -64,7 +66,7 @@ def as_user_text(call_id: str, blocks: Sequence[Block], is_error: bool) -> list[
 def _open_answers(message: AssistantMessage, position: int, waiting: dict[str, list[Answer]]) -> list[Answer]:
     answers = []
     for block in message.content:
-        if isinstance(block, ToolCall | IncompleteToolCall):
+        if isinstance(block, _CALLS):
             same_id = waiting.get(block.id)
             if not same_id or same_id[0].position != position:
                 same_id = waiting[block.id] = []

@@ -14,7 +14,10 @@ def select_blocks(context: Context) -> None:
         if isinstance(turn, UserTurn):
             _select_input(context, turn)
         elif isinstance(turn, AssistantTurn):
-            turn.blocks = _own_blocks(context, turn, strays) if turn.own else _foreign_blocks(context, turn)
+            if not turn.own:
+                turn.blocks = _foreign_blocks(context, turn)
+            elif not _is_plain(turn.blocks):
+                turn.blocks = _own_blocks(context, turn, strays)
             for answer in turn.answers:
                 _select_input(context, answer)
         else:
@@ -42,8 +45,19 @@ def _is_blank(text: str) -> bool:
     return not text or text.isspace()
 
 
+def _is_plain(blocks: Sequence[Block]) -> bool:
+    """Most messages hold only words and calls, and need no closer look."""
+    for block in blocks:
+        if type(block) is Text:
+            if not block.text or block.text.isspace():
+                return False
+        elif type(block) is not ToolCall:
+            return False
+    return True
+
+
 def _select_input(context: Context, holder: UserTurn | Answer) -> None:
-    if len(holder.blocks) == 1 and isinstance(only := holder.blocks[0], Text) and not _is_blank(only.text):
+    if _is_plain(holder.blocks):
         return
     blocks: list[Block] = []
     for block in holder.blocks:

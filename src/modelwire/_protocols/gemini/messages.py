@@ -1,7 +1,7 @@
 """A context's turns as contents."""
 
 from modelwire._context.context import Answer, AssistantTurn, Context, Dialect, UserTurn
-from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
+from modelwire._core.blocks import Block, Opaque, Replayable, Text, Thinking, ToolCall
 from modelwire._core.media import PDF, UNKNOWN_TYPE, Media
 from modelwire._core.tools import Tool
 from modelwire._core.value import JsonObject
@@ -81,7 +81,7 @@ def _model_parts(turn: AssistantTurn, switches: Switches) -> list[JsonObject]:
             part = {"text": block.text, "thought": True}
         else:
             part = _part(block)
-        replay = block.replay if isinstance(block, Text | Thinking | ToolCall) else None
+        replay = block.replay if isinstance(block, Replayable) else None
         if replay and switches.thought_signatures and _SIGNATURE in replay:
             part[_SIGNATURE] = replay[_SIGNATURE]
         parts.append(part)

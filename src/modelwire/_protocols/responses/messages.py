@@ -152,7 +152,9 @@ def _assistant(
         elif isinstance(block, Opaque):
             items.append(block.data)
     if turn.own:
-        used_ids.update(item["id"] for item in items if "id" in item)
+        for item in items:
+            if "id" in item:
+                used_ids.add(item["id"])
     if switches.calls_last:
         items.sort(key=lambda item: item.get("type") == "function_call")
     return items
