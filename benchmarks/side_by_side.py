@@ -146,7 +146,10 @@ def compare(options):
                 print_table(title, table)
                 if key == "deltas" and options.chart:
                     with open(options.chart, "w", encoding="utf-8") as file:
-                        file.write(bar_chart(title, table))
+                        # litellm's bars would leave the others too short to see.
+                        file.write(
+                            bar_chart(title, {name: table[name] for name in table if name != "litellm"})
+                        )
         finally:
             server.kill()
 
