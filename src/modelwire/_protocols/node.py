@@ -11,6 +11,7 @@ from modelwire._core.documents import json_documents
 from modelwire._core.errors import FormatError
 from modelwire._core.value import NOT_FINITE, JsonObject, is_finite
 
+_MOST_LEVELS = 200
 _KINDS = {type(None): "nothing", str: "a string", dict: "an object", list: "a list", bool: "a boolean"}
 
 
@@ -102,20 +103,19 @@ def request_node(body: Any, turns_field: str) -> Node:
         body = documents[0]
     elif hasattr(body, "adjustments"):
         raise TypeError("this takes a request's body: pass the prepared request's .body")
-    try:
-        body = _plain(body)
-    except RecursionError:
-        raise FormatError("the request is nested too deeply") from None
+    body = _plain(body, _MOST_LEVELS)
     if not is_finite(body):
         raise FormatError(f"the request is not valid: {NOT_FINITE}")
     return Node({turns_field: body} if isinstance(body, list) else body)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, levels: int) -> Any:
+    if levels < 0:
+        raise FormatError(f"the request is nested too deeply: the limit is {_MOST_LEVELS} levels")
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _plain(item, levels - 1) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_plain(item, levels - 1) for item in value]
     if hasattr(value, "model_dump"):  # Users of the official SDKs append reply objects to their lists.
         return value.model_dump(mode="json", by_alias=True, exclude_none=True)
     try:
