@@ -6,9 +6,12 @@ from modelwire._context.context import Context, SystemTurn
 from modelwire._core.errors import unknown_name
 from modelwire._core.options import REASONING_LEVELS, ReasoningLevel
 from modelwire._core.tools import Tool
+from modelwire._core.value import JsonObject
 from modelwire._protocols.request import Request
 
 TOOL_MODES = ("auto", "none", "required")
+THINKING_BUDGETS: dict[ReasoningLevel, int] = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384}
+NO_FORCED_CALL = "the model cannot be made to call a tool here, so it chooses"
 
 
 def clamp_reasoning(request: Request, protocol_levels: Sequence[ReasoningLevel]) -> ReasoningLevel | None:
@@ -81,6 +84,17 @@ def refuse_long_retention(request: Request) -> None:
         request.adjustments.note("option_changed", "options.cache", "the server has no long retention")
 
 
+def add_stop(request: Request, target: JsonObject, name: str) -> None:
+    if sequences := request.options.get("stop_sequences"):
+        target[name] = list(sequences)
+
+
+def conform_reasoning(request: Request, name: str, within: str | None = None) -> None:
+    levels = request.model.reasoning_levels
+    if levels is not None and not levels:
+        request.drop(name, "the model does not reason", within)
+
+
 def conform_limit(request: Request, name: str, within: str | None = None) -> None:
     value = (request.section(within) if within else request.body).get(name)
     limit = request.model.max_output_tokens
@@ -120,4 +134,8 @@ def may_force_call(request: Request, reasoning: bool | None) -> bool:
     return rule == "always" or (rule == "without_reasoning" and not reasoning)
 
 
-NO_FORCED_CALL = "the model cannot be made to call a tool here, so it chooses"
+def conform_forced_call(request: Request, reasoning: bool | None) -> None:
+    """For `tool_choice` as both of OpenAI's protocols write it."""
+    forced = request.body.get("tool_choice", "auto") not in ("auto", "none")
+    if forced and not may_force_call(request, reasoning):
+        request.change("tool_choice", "auto", NO_FORCED_CALL)

@@ -10,14 +10,13 @@ from modelwire._protocols import settings
 from modelwire._protocols.request import Request
 from modelwire._providers.model import Model
 
-_BUDGETS: dict[ReasoningLevel, int] = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384}
 _LEAST_BUDGET = 1024
 _ROOM_FOR_ANSWER = 1024
 
 
 def reasoning_levels(model: Model) -> Sequence[ReasoningLevel]:
     if model.switches.thinking_mode == "budget":
-        return ("off", *{**_BUDGETS, **model.switches.thinking_budgets})
+        return ("off", *{**settings.THINKING_BUDGETS, **model.switches.thinking_budgets})
     return ("off", "low", "medium", "high", "xhigh", "max")
 
 
@@ -36,7 +35,7 @@ def add_thinking(request: Request, context: Context, body: JsonObject) -> None:
             request.ignore("reasoning", "the tool round that is under way began without thinking")
             request.reasoning_level = "off"
             return
-        budget = settings.thinking_budget(request, level, _BUDGETS)
+        budget = settings.thinking_budget(request, level, settings.THINKING_BUDGETS)
         thinking = {"type": "enabled", "budget_tokens": budget}
         body["max_tokens"] = settings.add_budget_to_limit(request, budget) or max(
             body["max_tokens"], request.model.max_output_tokens or body["max_tokens"] + budget

@@ -65,8 +65,7 @@ def encode(request: Request, context: Context) -> JsonObject:
     if mode:
         body["tool_choice"] = {"type": "tool", "name": name} if name else {"type": _MODES[mode]}
     request.set_options(body, max_tokens="max_tokens", temperature="temperature", top_p="top_p")
-    if request.options.get("stop_sequences"):
-        body["stop_sequences"] = list(request.options["stop_sequences"] or ())
+    settings.add_stop(request, body, "stop_sequences")
     add_thinking(request, context, body)
     if (schema := output_schema(request)) is not None:
         format = {
@@ -102,8 +101,7 @@ def conform(request: Request) -> None:
     if "max_tokens" not in body:
         request.change("max_tokens", _default_limit(model), "the server requires it")
     settings.conform_limit(request, "max_tokens")
-    if model.reasoning_levels is not None and not model.reasoning_levels:
-        request.drop("thinking", "the model does not reason")
+    settings.conform_reasoning(request, "thinking")
     conform_budget(request)
     kind = request.section("thinking").get("type")
     reasoning = None if kind is None else kind in ("enabled", "adaptive")

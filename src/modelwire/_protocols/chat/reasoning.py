@@ -5,7 +5,6 @@ from modelwire._core.value import JsonObject
 from modelwire._protocols import settings
 from modelwire._protocols.request import Request
 
-_BUDGETS: dict[ReasoningLevel, int] = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16384}
 _WITH_EFFORT = ("openai", "deepseek", "zai", "qwen", "together")
 
 
@@ -17,7 +16,9 @@ def encode_reasoning(request: Request, level: ReasoningLevel) -> JsonObject:
     if takes_effort and (on or switches.thinking_format == "openai"):
         fields["reasoning_effort"] = effort
     if on and switches.thinking_budget_field:
-        fields[switches.thinking_budget_field] = settings.thinking_budget(request, level, _BUDGETS)
+        fields[switches.thinking_budget_field] = settings.thinking_budget(
+            request, level, settings.THINKING_BUDGETS
+        )
     if not fields and (on or switches.thinking_format != "mistral"):
         request.ignore("reasoning", "the server is not known to take it; see supports_reasoning_effort")
         request.reasoning_level = None

@@ -52,8 +52,7 @@ def encode(request: Request, context: Context) -> JsonObject:
     if mode:
         body["tool_choice"] = {"type": "function", "function": {"name": name}} if name else mode
     request.set_options(body, max_tokens=switches.max_tokens_field, temperature="temperature", top_p="top_p")
-    if request.options.get("stop_sequences"):
-        body["stop"] = list(request.options["stop_sequences"] or ())
+    settings.add_stop(request, body, "stop")
     if context.reasoning:
         body.update(encode_reasoning(request, context.reasoning))
     if request.options.get("thinking_display") == "omitted":
@@ -72,23 +71,19 @@ def encode(request: Request, context: Context) -> JsonObject:
 
 
 def conform(request: Request) -> None:
-    body, model, switches = request.body, request.model, request.model.switches
+    body, switches = request.body, request.model.switches
     _conform_limit(request)
     _conform_roles(request)
     if not switches.supports_usage_in_streaming:
         request.drop("stream_options", "the server does not take it")
-    if model.reasoning_levels is not None and not model.reasoning_levels:
-        request.drop("reasoning_effort", "the model does not reason")
+    settings.conform_reasoning(request, "reasoning_effort")
     settings.conform_tools(request, "tool_choice")
     if switches.tools_need_reasoning_off and body.get("tools"):
         _turn_reasoning_off(request)
     reasoning = is_reasoning(request)
     settings.conform_sampling(request, reasoning, "temperature", "top_p")
     settings.conform_stop(request, "stop")
-    if body.get("tool_choice", "auto") not in ("auto", "none") and not settings.may_force_call(
-        request, reasoning
-    ):
-        request.change("tool_choice", "auto", settings.NO_FORCED_CALL)
+    settings.conform_forced_call(request, reasoning)
     if switches.cache_control_format:
         markers.limit_markers(request)
 

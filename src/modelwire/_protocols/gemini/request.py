@@ -73,8 +73,7 @@ def _generation_config(request: Request, context: Context, has_functions: bool) 
     switches = request.model.switches
     config: JsonObject = {}
     request.set_options(config, max_tokens="maxOutputTokens", temperature="temperature", top_p="topP")
-    if request.options.get("stop_sequences"):
-        config["stopSequences"] = list(request.options["stop_sequences"] or ())
+    settings.add_stop(request, config, "stopSequences")
     if thinking := _thinking(request, context.reasoning):
         config["thinkingConfig"] = thinking
         if limit := settings.add_budget_to_limit(request, thinking.get("thinkingBudget", 0)):
@@ -106,10 +105,8 @@ def _thinking(request: Request, level: ReasoningLevel | None) -> JsonObject:
 
 
 def conform(request: Request) -> None:
-    model = request.model
     request.drop("stream", "Gemini streams by its URL, and refuses the field")
-    if model.reasoning_levels is not None and not model.reasoning_levels:
-        request.drop("thinkingConfig", "the model does not reason", _CONFIG)
+    settings.conform_reasoning(request, "thinkingConfig", _CONFIG)
     reasoning = None if request.reasoning_level is None else settings.is_on(request.reasoning_level)
     settings.conform_sampling(request, reasoning, "temperature", "topP", "topK", within=_CONFIG)
     settings.conform_stop(request, "stopSequences", _CONFIG)

@@ -46,8 +46,7 @@ def encode(request: Request, context: Context) -> JsonObject:
     if mode:
         body["tool_choice"] = {"type": "function", "name": name} if name else mode
     request.set_options(body, max_tokens="max_output_tokens", temperature="temperature", top_p="top_p")
-    if request.options.get("stop_sequences"):
-        body["stop"] = list(request.options["stop_sequences"] or ())
+    settings.add_stop(request, body, "stop")
     if reasoning := _reasoning(request, context.reasoning):
         body["reasoning"] = reasoning
     if format := json_schema_format(request):
@@ -68,17 +67,13 @@ def _reasoning(request: Request, level: ReasoningLevel | None) -> JsonObject:
 
 def conform(request: Request) -> None:
     body, model = request.body, request.model
-    if model.reasoning_levels is not None and not model.reasoning_levels:
-        request.drop("reasoning", "the model does not reason")
+    settings.conform_reasoning(request, "reasoning")
     effort = request.section("reasoning").get("effort")
     reasoning = None if effort is None else effort != "none"
     settings.conform_sampling(request, reasoning, "temperature", "top_p")
     settings.conform_stop(request, "stop")
     settings.conform_tools(request, "tool_choice")
-    if body.get("tool_choice", "auto") not in ("auto", "none") and not settings.may_force_call(
-        request, reasoning
-    ):
-        request.change("tool_choice", "auto", settings.NO_FORCED_CALL)
+    settings.conform_forced_call(request, reasoning)
     settings.conform_limit(request, "max_output_tokens")
     if isinstance(limit := body.get("max_output_tokens"), int) and limit < _LEAST_OUTPUT:
         request.change("max_output_tokens", _LEAST_OUTPUT, f"the server takes no limit under {_LEAST_OUTPUT}")
