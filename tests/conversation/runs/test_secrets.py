@@ -65,3 +65,20 @@ def test_a_secret_in_a_tool_exception_is_neither_stored_nor_logged(
     assert is_error and "[redacted]" in text and text.endswith("refused")
     assert "Traceback" in caplog.text and "in work" in caplog.text
     assert KEY not in conversation.export() + caplog.text
+
+
+@pytest.mark.parametrize("wrap", [str, lambda text: {"output": text}, lambda text: [text, PICTURE]])
+def test_a_key_that_a_tool_prints_is_neither_stored_nor_sent(wrap, run, fake, conversation, monkeypatch):
+    own, other = "sk-proj-a1B2c3D4e5F6g7H8", "gsk_Z9y8X7w6V5u4T3s2"
+    monkeypatch.setenv("GROQ_API_KEY", other)
+    monkeypatch.setenv("OPENAI_API_KEY", "not-needed-here")
+
+    def work(x: str):
+        return wrap(f"A={own} B={other} C=not-needed-here D=postgres://ana:pass@db E={own[:14]}")
+
+    fake.script(calls("work", "a"), "Done.")
+    run(fake.provider(api_key=own).model("m"), tools=[work])
+    [(text, is_error)] = outcomes(conversation.history)
+    assert f"A=[redacted] B=[redacted] C=not-needed-here D=postgres://ana:pass@db E={own[:14]}" in text
+    assert not is_error
+    assert not any(key in conversation.export() + str(fake.requests[1].body) for key in (own, other))

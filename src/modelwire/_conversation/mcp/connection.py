@@ -31,7 +31,7 @@ from modelwire._conversation.tools.results import ToolFailure, describe_exceptio
 from modelwire._core.blocks import Block, Text
 from modelwire._core.errors import ConfigurationError
 from modelwire._core.support.display import safe
-from modelwire._core.support.redaction import REDACTED, Redactor, looks_random
+from modelwire._core.support.redaction import Redactor
 from modelwire._core.tool_context import ToolContext
 
 T = TypeVar("T")
@@ -51,10 +51,6 @@ class McpConnection:
         self._name = name
         self._address = address
         self._redactor = Redactor(address.secrets())
-        # A result is the user's data, so a password such as `postgres` or a key file's path stays in it.
-        self._keys = [
-            secret for secret in address.secrets() if looks_random(secret) and secret[0] not in "/~"
-        ]
         self._last_errors: deque[str] = deque(maxlen=10)
         self._error_reader: threading.Thread | None = None
         self.is_lost = False
@@ -89,7 +85,7 @@ class McpConnection:
         """Call a tool and return its content. Raises `ToolFailure` for an error result."""
 
         async def report(progress: float, total: float | None, message: str | None) -> None:
-            message = message and self._without_keys(message)
+            message = message and self._redactor.result(message)
             context.report({"progress": progress, "total": total, "message": message})
 
         if self.is_lost:
@@ -106,7 +102,7 @@ class McpConnection:
             raise ToolFailure(
                 f"MCP server {self._name!r} gave no usable answer ({cause}). The call may have run."
             ) from None
-        redact = self._redactor.text if result.is_error else self._without_keys
+        redact = self._redactor.text if result.is_error else self._redactor.result
         blocks = [Text(redact(one.text)) if isinstance(one, Text) else one for one in to_blocks(result)]
         if result.is_error:
             raise ToolFailure(blocks)
@@ -155,11 +151,6 @@ class McpConnection:
             while line := errors.readline(10_000):
                 self._last_errors.append(line.rstrip())
                 _log.debug("%s: %s", self._name, self._clean(line.rstrip()))
-
-    def _without_keys(self, text: str) -> str:
-        for key in self._keys:
-            text = text.replace(key, REDACTED)
-        return text
 
     def _clean(self, text: str) -> str:
         return safe(self._redactor.text(text))

@@ -1,4 +1,4 @@
-"""The secrets that a run knows of, so that a tool's exception does not carry one into the history."""
+"""The secrets that a run knows of, so that no tool carries one into the history."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -32,12 +32,13 @@ class Secrets:
 
     def redact(self, text: str) -> str:
         """Return the text without any known key, and without the passwords of URLs."""
-        redactor = self._configured()
-        for other in self._of_requests:
-            redactor.include(other)
-        return redactor.text(text)
+        return self._redactor().text(text)
 
-    def _configured(self) -> Redactor:
+    def redact_result(self, text: str) -> str:
+        """Return a tool's output without any known key, as when it has printed its environment."""
+        return self._redactor().result(text)
+
+    def _redactor(self) -> Redactor:
         from modelwire._auth.credential import secrets_in_body, secrets_of
 
         redactor = Redactor(self._values)
@@ -49,4 +50,6 @@ class Secrets:
                 given = {name: value for name, value in headers.items() if isinstance(value, str)}
                 redactor.add(*secrets_of(provider, provider.base_url, given))
             redactor.add(*secrets_in_body(model, options))
+        for other in self._of_requests:
+            redactor.include(other)
         return redactor

@@ -33,6 +33,7 @@ _PLAIN_FIELDS = _DECLARATION_FIELDS - {"parameters"} | {"properties", "type", "p
 _URL_PATH = r"\s*\w+://[^/?#\s]*(/[^?#\s]*)"
 _CHANGE_OF_KIND = r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])"
 _SHORTEST_RANDOM = 16
+_PATH_STARTS = ("/", "~", "\\/", "%2F")
 
 _WORD = 8
 """A secret shorter than this, such as `ollama`, also occurs inside ordinary words."""
@@ -166,6 +167,7 @@ class Redactor:
         # Replaced and never changed, since the audit's thread reads them.
         self._words: frozenset[str] = frozenset()
         self._secrets: frozenset[str] = frozenset()
+        self._spelled: tuple[frozenset[str], set[str]] | None = None
         if secrets:
             self.add(*secrets)
 
@@ -175,13 +177,8 @@ class Redactor:
                 continue
             if len(secret) < _WORD:
                 self._words |= {secret}
-            elif secret not in self._secrets:
-                # As it is, and as a URL or some JSON writers spell it.
-                self._secrets |= {
-                    secret,
-                    quote(secret, safe="", errors="replace"),
-                    secret.replace("/", r"\/"),
-                }
+            else:
+                self._secrets |= {secret}
 
     def include(self, other: "Redactor") -> None:
         """Hide all that another redactor hides by now."""
@@ -198,8 +195,27 @@ class Redactor:
 
     def content(self, text: str) -> str:
         """A prompt or reply, where a word that happens to be a dummy key must stay as it is."""
-        spans = [span for secret in self._secrets for span in _occurrences(secret, text)]
+        spans = [span for secret in self._spellings() for span in _occurrences(secret, text)]
         return blot(text, spans, REDACTED)
+
+    def result(self, text: str) -> str:
+        """What a tool has found, which is the user's data. Only whole secrets that look generated are hidden.
+
+        So a password such as `postgres`, or the path of a key file, stays in it.
+        """
+        for secret in sorted(self._spellings(), key=len, reverse=True):
+            if secret in text and looks_random(secret) and not secret.startswith(_PATH_STARTS):
+                text = text.replace(secret, REDACTED)
+        return text
+
+    def _spellings(self) -> set[str]:
+        """Return each secret as it is, and as a URL or some JSON writers spell it."""
+        secrets, spelled = self._secrets, self._spelled
+        if spelled is None or spelled[0] is not secrets:
+            quoted = (quote(secret, safe="", errors="replace") for secret in secrets)
+            escaped = (secret.replace("/", r"\/") for secret in secrets)
+            spelled = self._spelled = secrets, {*secrets, *quoted, *escaped}
+        return spelled[1]
 
     def json(self, value: Any) -> Any:
         """A copy of a JSON value with `content` applied to every string."""
