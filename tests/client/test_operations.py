@@ -5,6 +5,7 @@ import threading
 from hashlib import sha256
 
 import pytest
+from msgspec import structs
 
 import modelwire as mw
 from modelwire._auth import kinds
@@ -76,8 +77,8 @@ def test_a_credential_signs_each_attempt_and_blocks_no_event_loop(transport, mon
         def authorize(self, request):
             token = yield CallFunction(refresh)
             digest = sha256(request.url.encode() + request.content).hexdigest()
-            return request.with_headers(
-                {**with_key(request.headers, None), "x-signature": f"{token}:{digest}"}
+            return structs.replace(
+                request, headers={**with_key(request.headers, None), "x-signature": f"{token}:{digest}"}
             )
 
         def renew(self, fault):

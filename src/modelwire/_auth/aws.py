@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from urllib.parse import urlsplit
 
+from msgspec import structs
+
 from modelwire._auth.credential import SIGN_IN_NEEDED, CallFunction, with_key
 from modelwire._core.errors import ConfigurationError, Fault, missing_extra
 from modelwire._providers.aws import find_region, profile_name
@@ -132,7 +134,7 @@ class AwsCredential:
         signed = AWSRequest(request.method, request.url, covered, request.content)
         SigV4Auth(keys, service, self._region).add_auth(signed)
         headers.update((name.lower(), value) for name, value in signed.headers.items())
-        return request.with_headers(headers)
+        return structs.replace(request, headers=headers)
 
     def _scope(self, url: str) -> tuple[str, str]:
         """Return the service and the region that a request is signed for."""

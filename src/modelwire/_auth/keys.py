@@ -4,6 +4,8 @@ import os
 from collections.abc import Generator
 from typing import Any
 
+from msgspec import structs
+
 from modelwire._auth.credential import CallFunction, with_key
 from modelwire._core.errors import ConfigurationError, Fault
 from modelwire._providers.provider import ApiKey, Provider, first_set
@@ -36,7 +38,7 @@ class KeyCredential:
                 advice = f"set {variables}, or in Python {advice}"
             raise Fault("auth", f"there is no API key: {advice}", code="missing_api_key")
         request.redactor.add(self._key)
-        return request.with_headers(with_key(request.headers, self._key))
+        return structs.replace(request, headers=with_key(request.headers, self._key))
 
     def renew(self, fault: Fault) -> Generator[CallFunction, Any, bool]:
         """Ask a key function once for a new key after a 401, and otherwise move on to a spare key."""

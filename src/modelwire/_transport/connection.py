@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from modelwire._core.errors import Fault
 from modelwire._core.support.redaction import Redactor
@@ -40,9 +39,6 @@ class HttpRequest(Unprinted, Struct, frozen=True, eq=False):
     head_timeout: float | None
     """With `read_timeout`, a backstop for a connection that cannot be interrupted. The timers come first."""
     read_timeout: float | None
-
-    def with_headers(self, headers: Mapping[str, str]) -> "HttpRequest":
-        return replace(self, headers=headers)
 
 
 class ResponseHead(Unprinted, Struct, frozen=True, eq=False):
@@ -87,6 +83,10 @@ class Connection(Protocol):
 
 class AsyncConnection(Protocol):
     """As `Connection`. It is interrupted by cancelling the task that awaits it."""
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether the body is known to have been read to its end, so that `read` would not wait."""
 
     async def send(self) -> ResponseHead: ...
 

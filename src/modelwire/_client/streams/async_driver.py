@@ -107,7 +107,7 @@ class AsyncDriver(Generic[T]):
             assert self._connection is not None
             # This is `_watch`, written out because every chunk comes this way.
             self._deadline = deadline = exchange.begin_wait()
-            if deadline < self._rings_at:
+            if deadline < self._rings_at and not self._connection.has_ended:
                 self._set_alarm()
             return await self._connection.read()
         except (Fault, ModelError) as error:

@@ -94,7 +94,7 @@ class AiohttpTransport:
             allow_redirects=False,
             proxy=proxy,
             ssl=self._tls if uses_tls else True,
-            timeout=aiohttp.ClientTimeout(sock_connect=request.connect_timeout),
+            timeout=_timeout(request.connect_timeout),
         )
         return _Connection(request, send)
 
@@ -110,6 +110,10 @@ class _Connection:
         self._send = send
         self._response: aiohttp.ClientResponse | None = None
         self._failure: Fault | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return self._content.at_eof()
 
     async def send(self) -> ResponseHead:
         try:
@@ -147,6 +151,11 @@ class _Connection:
         if isinstance(error, ValueError) and not isinstance(error, OSError):
             return Fault("invalid_request", f"the request cannot be sent: {error}")
         return connection_fault(error, self._request.url)
+
+
+@lru_cache(maxsize=16)
+def _timeout(connect: float | None) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(sock_connect=connect)
 
 
 @lru_cache(maxsize=64)

@@ -57,6 +57,7 @@ async def _send_through_client(client: httpx2.AsyncClient, request: HttpRequest)
 
 class _Connection:
     _chunks: AsyncGenerator[bytes]
+    has_ended = False
 
     def __init__(
         self, request: HttpRequest, send: Callable[[HttpRequest], Awaitable[httpx2.Response]]

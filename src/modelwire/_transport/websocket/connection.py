@@ -40,6 +40,10 @@ class SocketConnection(Generic[Connection]):
         self._refusal: list[bytes] = []
         """What is left to read of a refused handshake, last first."""
 
+    @property
+    def has_ended(self) -> bool:
+        return False
+
     async def send(self) -> ResponseHead:
         turn = self._turn
         while not turn.admit():
