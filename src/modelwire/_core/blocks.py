@@ -103,14 +103,18 @@ def to_blocks(content: Content, owner: str, allowed: Any = Block) -> tuple[Any, 
     """Content as it is stored: a tuple of blocks of the `allowed` types."""
     if isinstance(content, str):
         return (Text(content),) if content else ()
-    # A dict or bytes is iterable too, and would be taken apart into nonsense. A set has no order.
-    many = isinstance(content, Iterable) and not isinstance(content, Mapping | bytes | set | frozenset)
-    items: Any = content if many else (content,)
-    blocks = tuple(Text(item) if isinstance(item, str) else item for item in items)
-    for block in blocks:
+    items: Any = content
+    if not isinstance(content, list | tuple):
+        # A dict or bytes is iterable too, and would be taken apart into nonsense. A set has no order.
+        many = isinstance(content, Iterable) and not isinstance(content, Mapping | bytes | set | frozenset)
+        items = content if many else (content,)
+    blocks = []
+    for item in items:
+        block = Text(item) if isinstance(item, str) else item
         if not isinstance(block, allowed):
             raise TypeError(f"{owner} cannot hold a {type(block).__name__}; give it text or content blocks")
-    return blocks
+        blocks.append(block)
+    return tuple(blocks)
 
 
 def text_of(blocks: Iterable[Block]) -> str:

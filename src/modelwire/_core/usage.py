@@ -114,8 +114,9 @@ def checked_usage(
     **counts: Any,
 ) -> Usage | None:
     """A server's counts as `Usage`, or None if they are impossible. They are never clamped."""
-    if any(type(count) is not int or count < 0 for count in counts.values()):
-        return None
+    for count in counts.values():
+        if type(count) is not int or count < 0:
+            return None
     priced = type(cost) in (int, float) and 0 <= cost < inf
     usage = Usage(
         **counts, cost=cost if priced else None, price_modifiers=price_modifiers, server_steps=server_steps

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from math import fsum
-from typing import Any, Literal, NamedTuple, overload
+from typing import Any, Literal, NamedTuple, cast, overload
 
 from modelwire._core.blocks import Opaque
 from modelwire._core.messages import (
@@ -79,8 +79,10 @@ def cost(
     """
     known = _as_list(providers)
     at = at.astimezone(UTC) if at else datetime.now(UTC)
-    replies = [history] if isinstance(history, AssistantMessage) else billed_replies(history)
-    total = _add([_reply_cost(reply, known, at) for reply in replies])
+    if isinstance(history, AssistantMessage):
+        total = _reply_cost(history, known, at)
+    else:
+        total = _add([_reply_cost(reply, known, at) for reply in billed_replies(history)])
     return total.dollars if total.is_whole or known_only else None
 
 
@@ -236,6 +238,8 @@ def _own_settings(
 
 
 def _own_rates(prices: Prices, modifiers: tuple[str, ...]) -> RateSteps | None:
+    if not modifiers and "long_context" not in prices:
+        return [(-1, cast(dict[str, float], prices))]
     factor = 1.0
     for modifier in modifiers:
         if modifier not in prices.get("service_tiers", {}):

@@ -118,7 +118,7 @@ class Assembler(ReplyValues):
             draft.fields = self.keep(fields)
         if self._detail:
             if not self.drafts:
-                names = self.snapshot(self.names)
+                names = self.clean(self.names)
                 usage = self._usage()
                 self.events.append(ReplyStart(names.get("response_id"), names.get("response_model"), usage))
             if kind != "call":
@@ -251,19 +251,22 @@ class Assembler(ReplyValues):
     @property
     def is_bare_text(self) -> bool:
         """Whether the reply so far is only text, with nothing that its model would need back."""
-        return not self.replay and all(draft.kind == "text" and not draft.fields for draft in self.drafts)
+        for draft in self.drafts:
+            if draft.kind != "text" or draft.fields:
+                return False
+        return not self.replay
 
     def message(self, stop_reason: StopReason, error: ErrorInfo | None = None) -> AssistantMessage:
         return AssistantMessage(
-            [self._block(draft) for draft in self.drafts],
+            tuple(map(self._block, self.drafts)),
             origin=self._origin,
             stop_reason=stop_reason,
             usage=self._usage(),
-            raw_stop_reason=self.snapshot(self.raw_stop_reason),
+            raw_stop_reason=self.clean(self.raw_stop_reason),
             error=error,
             reasoning_level=self._reasoning_level,
-            replay=self.snapshot(self.replay) or None,
-            **self.snapshot(self.names),
+            replay=self.snapshot(self.replay) if self.replay else None,
+            **self.clean(self.names),
         )
 
     def _usage(self) -> Usage | None:
@@ -273,6 +276,8 @@ class Assembler(ReplyValues):
         return self._last_read[1]
 
     def _block(self, draft: BlockDraft) -> Block:
+        if draft.kind == "text" and not (draft.fields or draft.citations):
+            return Text(draft.text)
         fields = self.snapshot(draft.fields)
         if draft.kind == "opaque":
             return Opaque(self._origin.protocol, fields)

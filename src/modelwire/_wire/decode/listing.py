@@ -1,5 +1,6 @@
 """What the protocols' model lists share: the shape of a page, and OpenAI's list, which most servers copy."""
 
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -31,11 +32,17 @@ def entries(page: Any, field: str, id_field: str) -> list[JsonObject]:
 
 
 def at(value: Any, path: str) -> Any:
-    for name in path.split("."):
-        if not isinstance(value, dict):
+    """Return what is at a dotted path in a JSON value, or None."""
+    for name in _names_in(path):
+        if not (isinstance(value, dict) and name in value):
             return None
-        value = value.get(name)
+        value = value[name]
     return value
+
+
+@lru_cache(maxsize=512)
+def _names_in(path: str) -> list[str]:
+    return path.split(".")
 
 
 def text_at(value: Any, *paths: str) -> str | None:

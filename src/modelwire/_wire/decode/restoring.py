@@ -28,12 +28,15 @@ _NO_VALUE = object()
 class Restorer:
     """Reads the replies to one request. With no arguments, it changes nothing."""
 
-    def __init__(self, offers: Collection[Offer] = (), output: OutputOffer | None = None) -> None:
+    def __init__(
+        self, offers: Collection[Offer] = (), output: OutputOffer | None = None, *, holds_text: bool = False
+    ) -> None:
+        """With `holds_text`, text gives no event until it is whole. That suits a caller who reads none."""
         self._offers = offers
         self._output = output
         self.reads_text = output is not None
-        self.rewrites_text = output is not None and (
-            output.way == "prompt" or output.sent.wrapped or output.sent.uses_null
+        self.rewrites_text = holds_text or (
+            output is not None and (output.way == "prompt" or output.sent.wrapped or output.sent.uses_null)
         )
         """Whether the text must be whole before it can be shown."""
 

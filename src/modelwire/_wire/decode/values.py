@@ -49,6 +49,8 @@ class ReplyValues:
 
     def keep(self, value: T) -> T:
         """Return a server's JSON value, once it is known to be small and shallow enough to store."""
+        if not value:
+            return value
         self._values_left -= self._count_values(value)
         if self._values_left < 0:
             raise too_wide(self.limits)
@@ -82,6 +84,10 @@ class ReplyValues:
             return None
         self._count_values(value)
         return value if isinstance(value, dict) else None
+
+    def clean(self, value: Any) -> Any:
+        """A value with no half of a surrogate pair in its strings. It is not a copy unless it has to be."""
+        return self.snapshot(value) if self._surrogates else value
 
     def snapshot(self, value: Any) -> Any:
         """A copy of a JSON value as it stands, with its strings joined and clean."""

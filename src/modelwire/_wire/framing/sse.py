@@ -39,12 +39,19 @@ class EventSplitter:
                 self._usual_head = head
                 return (data,)
         if len(chunk) <= self._small and _CR not in chunk:
-            return self._split_events(chunk)
+            return self._split_unnamed_events(chunk) or self._split_events(chunk)
         return self._split_lines(chunk)
 
     def rest(self) -> Iterable[bytes]:
         """At the end of the body: the event that no blank line closed. It may have been cut."""
         return self._split_lines(b"\n\n\n")
+
+    def _split_unnamed_events(self, chunk: bytes) -> list[bytes] | None:
+        """Split a burst of whole events that each have one line of data and no other. Else return None."""
+        if not (self._between_events and chunk.startswith(b"data: ") and chunk.endswith(b"\n\n")):
+            return None
+        events = chunk[len(b"data: ") : -len(b"\n\n")].split(b"\n\ndata: ")
+        return events if chunk.count(b"\n") == 2 * len(events) and all(events) else None
 
     def _split_events(self, chunk: bytes) -> Iterator[bytes]:
         """Split a burst at its blank lines. Only an event of an unusual form is read line by line."""
