@@ -21,7 +21,7 @@ import psutil
 
 from modelwire.gateway._log.entries import entry_for
 from modelwire.gateway._log.writing import write_entries
-from modelwire.gateway._prompt import PromptDigests
+from modelwire.gateway._requests.prompt import PromptDigests
 from modelwire.gateway._tables import open_gateway_database
 from modelwire.testing import FakeProvider
 from tests.gateway.operating.rows import record

@@ -5,6 +5,7 @@ import json
 import pytest
 
 import modelwire as mw
+from modelwire._wire.relay.envelope import Envelope, seal
 from tests.gateway.serving import PROTOCOLS, events_in
 from tests.protocols.decoders.reading import sse
 from tests.protocols.decoders.wire import call_events, text_events
@@ -61,3 +62,29 @@ def test_a_call_with_no_arguments_is_closed_only_if_it_was_not_cut(gateway, inbo
         gateway.route(server.model(inbound))
         received = [event["type"] for event in events_in(gateway.ask(inbound).content)]
     assert received == [event["type"] for event in events if not (cut and event["type"] == closing)]
+
+
+@pytest.mark.parametrize("inbound", ["anthropic", "responses"])
+def test_nothing_after_the_last_event_is_handed_on(gateway, inbound):
+    with Server(Reply([sse(*text_events(inbound, "Hi")) + b"data: afterwards\n\n"])) as server:
+        gateway.route(server.model(inbound))
+        response = gateway.ask(inbound)
+    assert response.status == 200 and b"afterwards" not in response.content
+
+
+@pytest.mark.parametrize("inbound", ["anthropic", "chat"])
+def test_text_about_an_error_is_handed_on_as_it_came(gateway, inbound):
+    with Server(Reply([sse(*text_events(inbound, "An error \ud83d", "\ude00"))])) as server:
+        gateway.route(server.model(inbound))
+        assert rb"An error \ud83d" in gateway.ask(inbound).content
+
+
+def test_each_dropped_gemini_thought_is_noted_at_its_place_in_the_request(gateway, fake):
+    foreign = seal(Envelope(("elsewhere", "gemini", "other"), passed=True, signature="c2ln"))
+    question = {"role": "user", "parts": [{"text": "Hello"}]}
+    parts = [{"text": "Hm.", "thought": thought, "thoughtSignature": foreign} for thought in (True, False)]
+    first, second = ({"role": "model", "parts": [part]} for part in parts)
+    fake.script("Hello")
+    gateway.route(fake.model("gemini"))
+    gateway.ask("gemini", contents=[question, first, question, second, question])
+    assert [each.path for each in gateway.record().adjustments] == ["body.contents[1]", "body.contents[3]"]

@@ -11,7 +11,7 @@ import pytest
 
 import modelwire as mw
 from modelwire.gateway import create_app
-from modelwire.gateway._inbound import Inbound
+from modelwire.gateway._requests.inbound import Inbound
 from modelwire.testing import Cut, Fail, Stall
 from tests.gateway.serving import KEY, PROTOCOLS, begin, call_directly, events_in, request_for, wait_until
 from tests.protocols.decoders.reading import read

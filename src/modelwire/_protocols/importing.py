@@ -1,7 +1,6 @@
 """Reading a request in a provider's own format: as a history alone, or whole, as a server needs it."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +18,7 @@ from modelwire._providers.model import Model
 from modelwire._wire.inbound.body import parse_body
 from modelwire._wire.inbound.settings import RequestSettings
 from modelwire._wire.inbound.shapes import FieldError, describe
-from modelwire._wire.inbound.transcript import RestoreSummary, RestoreTurn, Transcript
+from modelwire._wire.inbound.transcript import Bookmark, RestoreSummary, RestoreTurn, Transcript
 
 # The headers in which clients name their conversation, the most specific first.
 _SESSION_HEADERS = (
@@ -70,7 +69,7 @@ def from_wire(protocol: str, body: Any, *, origin: Origin | Model | str | None =
     """
     protocol = check_protocol(protocol)
     transcript = Transcript(protocol, _resolve_origin(origin, protocol))
-    return _read_history(protocol, _parse(protocol, body), transcript)
+    return _read_history(protocol, parse_request(protocol, body), transcript)
 
 
 def read_head(
@@ -80,10 +79,18 @@ def read_head(
 
     `path` is the path of its URL, percent-decoded and without the query. `headers` has lower-case names.
     """
-    request = _parse(protocol, body)
+    return read_parsed_head(protocol, parse_request(protocol, body), path, headers)
+
+
+def read_parsed_head(
+    protocol: ProtocolName, request: JsonObject, path: str, headers: Mapping[str, str] | None
+) -> RequestHead:
+    """Do as `read_head` does, for a request that is known to be plain JSON of an allowed depth."""
     settings = RequestSettings(request)
-    with _locating_errors(request):
+    try:
         server_half(protocol).read_settings(settings, path)
+    except (FieldError, RecursionError) as error:
+        raise _located(error, request) from None
     if headers and "session_id" not in settings.options:
         settings.set("session_id", next(filter(None, map(headers.get, _SESSION_HEADERS)), None))
     return RequestHead(
@@ -103,13 +110,14 @@ def read_content(
     origin: Origin | None = None,
     restore_turn: RestoreTurn | None = None,
     restore_summary: RestoreSummary | None = None,
+    bookmark: Bookmark | None = None,
 ) -> RequestContent:
     """Read a request's conversation. Raises `FormatError` as `from_wire` does.
 
     Each of the assistant's turns has `origin`, unless `restore_turn` gives it another, of any protocol.
-    What a hook raises is passed on.
+    What a hook raises is passed on. A `bookmark` is read on from, and then moved forward.
     """
-    transcript = Transcript(head.protocol, origin, restore_turn, restore_summary)
+    transcript = Transcript(head.protocol, origin, restore_turn, restore_summary, bookmark)
     history = _read_history(head.protocol, head.body, transcript)
     options = head.options.copy()
     if transcript.effort_changes and options.get("reasoning") != "off":
@@ -127,7 +135,8 @@ def read_content(
     )
 
 
-def _parse(protocol: ProtocolName, body: Any) -> JsonObject:
+def parse_request(protocol: ProtocolName, body: Any) -> JsonObject:
+    """Return a request as plain JSON values. Raises `FormatError` if it is not an object."""
     request = parse_body(body, PROTOCOLS[protocol].history_field)
     if not isinstance(request, dict):
         raise FormatError(f"the request: expected an object, found {describe(request)}")
@@ -135,22 +144,21 @@ def _parse(protocol: ProtocolName, body: Any) -> JsonObject:
 
 
 def _read_history(protocol: ProtocolName, request: JsonObject, transcript: Transcript) -> list[Message]:
-    with _locating_errors(request):
+    try:
         server_half(protocol).read_history(request, transcript)
+    except (FieldError, RecursionError) as error:
+        raise _located(error, request) from None
     turns_field = PROTOCOLS[protocol].history_field
     if request.get(turns_field) is None:
         raise FormatError(f"this is not a request of the {protocol} protocol: it has no `{turns_field}`")
     return transcript.history()
 
 
-@contextmanager
-def _locating_errors(request: JsonObject) -> Iterator[None]:
-    try:
-        yield
-    except FieldError as error:
-        raise error.located_in(request) from None
-    except RecursionError:
-        raise FormatError("the request is nested too deeply") from None
+def _located(error: FieldError | RecursionError, request: JsonObject) -> FormatError:
+    """Return a reader's error in the form that the caller gets."""
+    if isinstance(error, FieldError):
+        return error.located_in(request)
+    return FormatError("the request is nested too deeply")
 
 
 def _apply_effort_changes(

@@ -24,14 +24,15 @@ from modelwire.gateway._batching import Batcher
 from modelwire.gateway._choosing import Choice, Health
 from modelwire.gateway._guards import Guard
 from modelwire.gateway._http import ClientLeft, IncomingRequest, Receive, Scope, Send
-from modelwire.gateway._inbound import Inbound
 from modelwire.gateway._keys.meter import KeyMeter
-from modelwire.gateway._prompt import conversation_of, digests_of
 from modelwire.gateway._record import OWNER, Content, RequestRecord, log
 from modelwire.gateway._refusal import Refusal
 from modelwire.gateway._replies.answering import ReplyHandler
 from modelwire.gateway._replies.counting import count_tokens
 from modelwire.gateway._replies.outlet import OutletWatch
+from modelwire.gateway._requests.inbound import Inbound
+from modelwire.gateway._requests.prompt import conversation_of
+from modelwire.gateway._requests.recent import RecentRequests
 from modelwire.gateway._routes import RouteModels, RouteTable, load_routes
 from modelwire.gateway._storage import Storage
 from modelwire.gateway._watching import metrics
@@ -116,6 +117,7 @@ class Gateway:
         self._watch = OutletWatch(keep_alive)
         self._storage = storage
         self._health = Health()
+        self._recent = RecentRequests()
         self._metrics = metrics.Metrics()
         self._finished = Batcher()
         self._finished.receivers.append(self._count)
@@ -133,6 +135,7 @@ class Gateway:
     async def close(self) -> None:
         """Finish the log and close the connections. Call it at shutdown if the app is mounted in another."""
         await self._client.close()
+        self._recent.clear()
         self._finished.flush()
         if self._storage:
             await self._storage.close()
@@ -237,7 +240,9 @@ class Gateway:
             record.outcome = "ok"
             return
         body = await http.read_body()
-        inbound = Inbound(http, protocol, endpoint, body, self._guard.via(http))
+        key_id = meter.key.id if meter else OWNER
+        known = self._recent.find(key_id, protocol, body)
+        inbound = Inbound(http, protocol, endpoint, body, via=self._guard.via(http), known=known)
         record.asked_for = inbound.model_name
         if meter:
             inbound.is_owners = False
@@ -254,10 +259,12 @@ class Gateway:
         if self._storage or route.is_balanced:
             record.conversation = conversation_of(inbound.head, record.caller or OWNER)
         if self._storage:
-            record.digests = digests_of(inbound.head)
+            record.digests = inbound.digests()
             record.content = Content(body) if self._storage.keeps_content else None
         choice = Choice(route, self._health, record.conversation, record.caller)
         await ReplyHandler(inbound, record, choice, meter, self._client, self._watch).give()
+        if beginning := inbound.finished_beginning():  # A request that is refused takes up no room.
+            self._recent.keep(key_id, protocol, beginning)
 
     async def _admit(self, http: IncomingRequest, record: RequestRecord) -> KeyMeter | None:
         """Check the request's key. Return what keeps it within its limits, or None for the owner's."""

@@ -1,6 +1,5 @@
 """Who is asking: the owner's key, and the check of the key that a request presents."""
 
-import hashlib
 import hmac
 import os
 import secrets
@@ -14,7 +13,7 @@ from modelwire._core.support.folders import config_folder, write_private
 from modelwire._core.support.text import decode_text
 from modelwire.gateway._http import IncomingRequest
 from modelwire.gateway._keys.directory import KeyDirectory
-from modelwire.gateway._keys.table import Key
+from modelwire.gateway._keys.table import PREFIX, Key, digest_of
 from modelwire.gateway._refusal import Refusal
 
 KEY_VARIABLE = "MODELWIRE_GATEWAY_KEY"
@@ -29,24 +28,28 @@ class Authenticator:
         key = key.strip()
         if not (key and key.isascii() and key.isprintable()):
             raise ConfigurationError("the gateway's key must be one line of ASCII, and cannot be empty")
-        self._owner = _digest(key)
+        self._owner = digest_of(key)
 
     async def identify(self, request: IncomingRequest, team: KeyDirectory | None) -> Key | None:
         """Return the team's key that a request presents, or None for the owner's, or raise a `Refusal`."""
-        presented = list(_presented_keys(request))
-        if any(map(self.is_owners, presented)):
-            return None
-        if team and (key := await team.find(presented)):
+        team_digests = []
+        for presented in _presented_keys(request):
+            digest = digest_of(presented)
+            if hmac.compare_digest(digest, self._owner):
+                return None
+            if presented.startswith(PREFIX):
+                team_digests.append(digest)
+        if team and team_digests and (key := await team.find(team_digests)):
             return key
         raise Refusal("auth", "The gateway's key is missing or wrong. Send it as this API's usual key.")
 
     def is_owners(self, key: str) -> bool:
         # Digests have one length, so the time taken shows neither the key nor how long it is.
-        return hmac.compare_digest(_digest(key), self._owner)
+        return hmac.compare_digest(digest_of(key), self._owner)
 
     def sign(self, text: str) -> str:
         """Return a signature that only a holder of the owner's key can make."""
-        return hmac.new(self._owner, text.encode(errors="replace"), "sha256").hexdigest()
+        return hmac.new(bytes.fromhex(self._owner), text.encode(errors="replace"), "sha256").hexdigest()
 
 
 def key_file() -> Path:
@@ -78,7 +81,3 @@ def _presented_keys(request: IncomingRequest) -> Iterator[str]:
             yield (rest if scheme.lower() == "bearer" else value).strip()
     if query := request.query:
         yield from parse_qs(query).get("key", ())
-
-
-def _digest(key: str) -> bytes:
-    return hashlib.sha256(key.encode(errors="replace")).digest()

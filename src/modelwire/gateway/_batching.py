@@ -4,9 +4,9 @@ Code that runs once for each request has left the processor's caches by the next
 as long as it does in a loop.
 """
 
-import asyncio
 from collections.abc import Callable
 
+from modelwire.gateway._alarm import Alarm
 from modelwire.gateway._record import RequestRecord
 
 _WAIT_SECONDS = 0.1
@@ -16,17 +16,15 @@ class Batcher:
     def __init__(self) -> None:
         self.receivers: list[Callable[[list[RequestRecord]], None]] = []
         self._records: list[RequestRecord] = []
-        self._timer: asyncio.TimerHandle | None = None
+        self._alarm = Alarm(self.flush)
 
     def add(self, record: RequestRecord) -> None:
         self._records.append(record)
-        if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(_WAIT_SECONDS, self.flush)
+        self._alarm.set(_WAIT_SECONDS)
 
     def flush(self) -> None:
         """Give the waiting records to each receiver now."""
-        if self._timer:
-            self._timer.cancel()
-        records, self._records, self._timer = self._records, [], None
+        self._alarm.cancel()
+        records, self._records = self._records, []
         for receive in self.receivers if records else ():
             receive(records)

@@ -89,10 +89,13 @@ class Choice:
 
     def is_first_choice(self, model: Model) -> bool:
         """Whether a model is at one of the providers that the route's clients expect to reach."""
-        return any(model.provider.name == first.provider.name for first in self._route.groups[0])
+        firsts = self._route.groups[0]
+        return model is firsts[0] or any(model.provider.name == first.provider.name for first in firsts)
 
     def twins_of(self, model: Model) -> frozenset[Origin]:
         """Return the other deployments of this very model, whose signatures it can take."""
+        if not self._route.is_balanced:
+            return frozenset()
         return frozenset(other.origin for other in self._deployments_of(model) if other is not model)
 
     def answered(self, model: Model) -> None:

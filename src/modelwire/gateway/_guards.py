@@ -32,7 +32,9 @@ class Guard:
 
     def via(self, request: IncomingRequest) -> str:
         """Return the header by which the gateway would know its own request if it came back."""
-        earlier = request.headers.get(VIA_HEADER, "").split(",")
+        if VIA_HEADER not in request.headers:
+            return self._mark
+        earlier = request.headers[VIA_HEADER].split(",")
         return ",".join([*(mark for mark in earlier if mark.isascii() and mark.isalnum()), self._mark])
 
     def _check_host(self, request: IncomingRequest) -> None:
@@ -77,6 +79,7 @@ def _is_unspecified(host: str) -> bool:
     return host in ("0.0.0.0", "::")
 
 
+@lru_cache(maxsize=64)
 def _host_name(header: str) -> str:
     """Return the host in a `Host` header, without its port or brackets."""
     header = header.strip().lower()

@@ -10,7 +10,7 @@ from modelwire._core.messages import AssistantMessage
 from modelwire._core.support.display import safe_json, shorten
 from modelwire._core.usage import Usage
 from modelwire._providers.model import Model
-from modelwire.gateway._prompt import PromptDigests
+from modelwire.gateway._requests.prompt import PromptDigests
 
 OWNER = "owner"
 """The name under which the owner's own key is recorded."""

@@ -99,7 +99,7 @@ def test_workers_share_a_budget(database, seed):
             await worker.close()
 
     asyncio.run(main())
-    assert 10 - 1e-9 <= sum(costs) <= 10.5
+    assert 10 <= round(sum(costs), 9) <= 10.5
     assert spending(database)[key.id] == pytest.approx(sum(costs))
 
 

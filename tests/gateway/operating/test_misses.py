@@ -6,7 +6,7 @@ import modelwire as mw
 from modelwire._protocols.importing import read_head
 from modelwire.gateway._log.misses import explain_cache
 from modelwire.gateway._log.reading import latest_requests
-from modelwire.gateway._prompt import conversation_of, digests_of
+from modelwire.gateway._requests.prompt import conversation_of, digests_of
 from tests.gateway.operating.rows import logged, record, write
 from tests.gateway.serving import PROTOCOLS, request_for
 

@@ -76,17 +76,32 @@ def limit_markers(request: RequestDraft) -> None:
         return
     places = ["tools", "system", *range(len(body["messages"]))]
     marked = [
-        (place, blocks, index)
+        (place, index)
         for place, blocks in zip(places, contents, strict=True)
         if isinstance(blocks, list)
         for index, block in enumerate(blocks)
         if isinstance(block, dict) and block.get(FIELD)
     ]
-    for place, blocks, index in marked[:-room]:
+    copies: dict[Any, list[JsonObject]] = {}
+    for place, index in marked[:-room]:
+        if place not in copies:
+            copies[place] = _editable_blocks(body, place)
+        blocks = copies[place]
         blocks[index] = {name: value for name, value in blocks[index].items() if name != FIELD}
         holder = place if isinstance(place, str) else f"messages[{place}].content"
         reason = f"a request takes {MOST} markers"
         request.adjustments.note("marker_dropped", f"body.{holder}[{index}]", reason)
+
+
+def _editable_blocks(body: JsonObject, place: Any) -> list[JsonObject]:
+    """Put a copy in place of the blocks in a field, or in the message at a position, and return it."""
+    if isinstance(place, str):
+        blocks = body[place] = list(body[place])
+    else:
+        message = body["messages"][place]
+        blocks = list(message["content"])
+        body["messages"][place] = {**message, "content": blocks}
+    return blocks
 
 
 def _count_markers(contents: list[Any]) -> int:

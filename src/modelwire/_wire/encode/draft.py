@@ -1,12 +1,14 @@
 """A request while it is being written."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 
 import msgspec
 from msgspec import Struct, field
 
 from modelwire._core.adjustments import Adjustments
 from modelwire._core.options import Options, ReasoningLevel
+from modelwire._core.protocols import PROTOCOLS
 from modelwire._core.support.unicode import clean_value
 from modelwire._core.support.unprinted import Unprinted
 from modelwire._core.tools import NativeTool, Tool
@@ -43,8 +45,9 @@ class RequestDraft(Unprinted, Struct, eq=False, dict=True):
     """The tools that each search found, by call id, where the protocol sends their definitions."""
     output: OutputOffer | None = None
 
-    def __post_init__(self) -> None:
-        self.schemas = RequestSchemas(self.model.switches, self.adjustments)
+    @cached_property
+    def schemas(self) -> RequestSchemas:
+        return RequestSchemas(self.model.switches, self.adjustments)
 
     def offer(self, tool: Tool) -> Offer:
         """Return how one of the context's tools is put to the server."""
@@ -65,12 +68,20 @@ class RequestDraft(Unprinted, Struct, eq=False, dict=True):
             definitions.append(offer.definition)
         return definitions
 
-    def serialize(self) -> bytes:
-        """Return the body as JSON. Text that UTF-8 cannot hold is cleaned first."""
+    def serialize(self, turns_as_json: Mapping[int, msgspec.Raw] | None = None) -> bytes:
+        """Return the body as JSON. Text that UTF-8 cannot hold is cleaned first.
+
+        `turns_as_json` has the JSON of turns that were written before, by each turn's `id()`.
+        """
         try:
+            written: JsonObject = {}
             if self.tool_list and "tools" in self.body:
-                return msgspec.json.encode({**self.body, "tools": self.tool_list.as_json(self.body["tools"])})
-            return msgspec.json.encode(self.body)
+                written["tools"] = self.tool_list.as_json(self.body["tools"])
+            if turns_as_json:
+                name = PROTOCOLS[self.model.provider.protocol].history_field
+                if type(turns := self.body.get(name)) is list:
+                    written[name] = [turns_as_json.get(id(turn), turn) for turn in turns]
+            return msgspec.json.encode(self.body | written)
         except UnicodeEncodeError:
             self.body = clean_value(self.body)
             reason = "split surrogates are joined; lone ones become U+FFFD"

@@ -22,7 +22,7 @@ def parse_body(body: Any, turns_field: str) -> Any:
     """
     if isinstance(body, str | bytes | bytearray):
         body = _parse_text(body)
-        _check_depth(body)
+        check_depth(body)
     elif hasattr(body, "adjustments"):
         raise TypeError("this takes a request's body: pass the prepared request's .body")
     elif not is_plain_json([body], MOST_LEVELS + 1):
@@ -46,7 +46,7 @@ def is_plain_json(container: dict[str, Any] | list[Any], levels: int) -> bool:
     return True
 
 
-def _check_depth(parsed: Any) -> None:
+def check_depth(parsed: Any) -> None:
     """Raise if a parser's output is too deep. `get_referents` lists a whole level's children at C speed."""
     level = [parsed]
     for _ in range(MOST_LEVELS + 1):

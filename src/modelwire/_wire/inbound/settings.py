@@ -63,6 +63,10 @@ class RequestSettings:
         if "." in path or path in self.request:
             self.set(name, self.peek(path, kind), path)
 
+    def has(self, *fields: str) -> bool:
+        """Whether the request has any of these top-level fields. Most have few, and need little reading."""
+        return not self.request.keys().isdisjoint(fields)
+
     def word_option(self, name: str, path: str, words: Mapping[str, Any]) -> None:
         """Set an option to what `words` gives for the word in a field."""
         self.set(name, words.get(self.peek(path, str)), path)
@@ -79,7 +83,7 @@ class RequestSettings:
 
     def unread(self) -> JsonObject:
         """Return the fields that are set and were not read, nested as they are in the request."""
-        return self._unread(self.request, "")
+        return {} if self._used.issuperset(self.request) else self._unread(self.request, "")
 
     def _unread(self, fields: JsonObject, prefix: str) -> JsonObject:
         unread = {}
@@ -104,6 +108,8 @@ def level_for_budget(tokens: int) -> ReasoningLevel:
 
 def read_prompt_cache(settings: RequestSettings) -> None:
     """Read the cache fields that OpenAI's two protocols share."""
+    if not settings.has("prompt_cache_key", "prompt_cache_retention", "prompt_cache_options"):
+        return
     settings.option("session_id", "prompt_cache_key", str)
     settings.word_option("cache", "prompt_cache_retention", {"in_memory": "short", "24h": "long"})
     settings.word_option("cache", "prompt_cache_options.ttl", {"30m": "short", "12h": "long"})

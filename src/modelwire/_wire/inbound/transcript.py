@@ -1,14 +1,20 @@
 """The history that a protocol's reader builds, and what it learns about the request on the way."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
+
+from msgspec import Struct
 
 from modelwire._core.blocks import Block, IncompleteToolCall, Text, ToolCall
 from modelwire._core.media import UNKNOWN_TYPE, File, Image
 from modelwire._core.messages import AssistantMessage, Message, Origin, SystemMessage
 from modelwire._core.options import ReasoningLevel
+from modelwire._core.support.unicode import encode_json
+from modelwire._core.support.unprinted import Unprinted
 from modelwire._core.tools import NativeTool, Tool
+from modelwire._core.value import JsonObject
 from modelwire._wire.inbound.values import new_assistant_message, new_result, new_user_message
 
 RestoreTurn = Callable[[Sequence[str], AssistantMessage], AssistantMessage | None]
@@ -23,6 +29,21 @@ RestoreSummary = Callable[[str], str | None]
 """Takes the encrypted content of a compaction item, and returns its text, or None to keep the item."""
 
 _CALLS = (ToolCall, IncompleteToolCall)
+_OWN_TO_A_REQUEST = ("billing_line", "_bookmark", "_restore_turn", "_restore_summary")
+"""A bookmark carries every other attribute of a transcript on to the conversation's next request."""
+
+
+class Bookmark(Unprinted, Struct):
+    """How far a conversation has been read, so that its next request can be read on from there."""
+
+    settled: int = 0
+    """How many of this request's first turns the next is expected to repeat."""
+    position: int = 0
+    """How many turns had been read. The caller vouches that this request has the same ones."""
+    preamble: bytes = b""
+    """What else their reading depended on, such as the tools. If that differs, they are read again."""
+    state: dict[str, Any] | None = None
+    """The transcript's attributes as they were then."""
 
 
 class Transcript:
@@ -34,6 +55,7 @@ class Transcript:
         origin: Origin | None = None,
         restore_turn: RestoreTurn | None = None,
         restore_summary: RestoreSummary | None = None,
+        bookmark: Bookmark | None = None,
     ) -> None:
         self.protocol = protocol
         self.origin = origin
@@ -43,6 +65,8 @@ class Transcript:
         """The declared tools that ask the provider to search the web."""
         self.namespaces: set[str] = set()
         """The namespaces of the tools that have been declared so far."""
+        self.hosted_calls: set[str | None] = set()
+        """The ids of calls that the provider ran itself, whose outputs are part of the model's turn."""
         self.wants_compaction = False
         """Whether the request asks for a summary of the conversation in place of an answer."""
         self.effort_changes: dict[int, ReasoningLevel] = {}
@@ -51,6 +75,7 @@ class Transcript:
         """Whether a call's own JSON text can be of use. A turn that is restored or foreign never has it."""
         self._restore_turn = restore_turn
         self._restore_summary = restore_summary
+        self._bookmark = bookmark
         self._messages: list[Message] = []
         self._leading_texts: list[Text] = []
         self._leading_tools: list[Tool | NativeTool] = []
@@ -65,6 +90,44 @@ class Transcript:
         self.end_turn()
         self._end_leading_instructions()
         return self._messages
+
+    def read_turns(
+        self,
+        turns: list[JsonObject],
+        read: Callable[[list[JsonObject], "Transcript"], None],
+        *,
+        can_start_at: Callable[[list[JsonObject], int], bool] | None = None,
+        depends_on: Any = None,
+    ) -> None:
+        """Have `read` record a request's turns, but for those that the bookmark has already passed.
+
+        `read` may be given the turns in several runs, and must keep nothing from one to the next.
+        `can_start_at` says whether a run may start at a position. `depends_on` is whatever else `read` uses,
+        besides the instructions and tools that have been recorded.
+        """
+        bookmark = self._bookmark
+        if bookmark is None:
+            read(turns, self)
+            return
+        preamble = self._preamble(depends_on)
+        start = 0
+        if bookmark.state and bookmark.preamble == preamble:
+            start = bookmark.position
+            vars(self).update(_carried_state(bookmark.state))
+        end = max(bookmark.settled - 1, start)  # The turn at which a run starts must itself be repeated.
+        while end > start and can_start_at and not can_start_at(turns, end):
+            end -= 1
+        read(turns[start:end], self)
+        bookmark.position, bookmark.preamble, bookmark.state = end, preamble, _carried_state(vars(self))
+        read(turns[end:], self)
+
+    def _preamble(self, depends_on: Any) -> bytes:
+        """Return as JSON all that has been recorded before the turns, but for the billing line's text."""
+        state = _carried_state(vars(self))
+        if self.billing_line:
+            state["_leading_texts"][0] = None
+        values = [list(value.items()) if isinstance(value, dict) else value for value in state.values()]
+        return encode_json([values, depends_on])
 
     def system(
         self,
@@ -175,3 +238,14 @@ class Transcript:
         return kind(
             b"", media_type, name=name or None, file_id=file_id, provider=provider, protocol=self.protocol
         )
+
+
+def _carried_state(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Return a transcript's attributes with containers of their own. What is in those is never edited."""
+    state = {
+        name: copy(value) if isinstance(value, list | dict | set) else value
+        for name, value in attributes.items()
+        if name not in _OWN_TO_A_REQUEST
+    }
+    namespaces = {name: dict(tools) for name, tools in attributes["_tools_by_namespace"].items()}
+    return {**state, "_tools_by_namespace": namespaces}

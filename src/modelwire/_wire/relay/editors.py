@@ -29,7 +29,11 @@ def objects_in(holder: JsonObject, field: str) -> list[JsonObject]:
 
 
 class RequestEditor(ABC):
-    """Edits the body of a draft in place, for a model of the request's own protocol."""
+    """Edits the body of a draft, for a model of the request's own protocol.
+
+    The body and its list of turns are the draft's own. A turn is shared with other requests, so one that
+    needs a change is replaced with a copy.
+    """
 
     passed_headers: ClassVar[tuple[str, ...]] = ()
     """The client's headers that go on to the model's server. None of them may hold a credential."""
@@ -130,8 +134,12 @@ class ReplyEditor(ABC):
         """Return the model's turn as far as it has been read."""
         return self.reply.message("aborted")
 
+    def words_for(self, data: bytes) -> tuple[bytes, ...]:
+        """Return those of `words` that matter in the next events, which `data` holds."""
+        return self.words
+
     def is_routine(self, frame: bytes) -> bool:
-        """Whether an event that holds one of the words surely needs no edit, and so no parsing."""
+        """Whether an event that has just been read surely needs no edit but to its `model_field`."""
         return False
 
     @abstractmethod

@@ -25,13 +25,14 @@ class Unsealer:
     """The hooks that a request's reader calls."""
 
     def __init__(self) -> None:
-        self.found_envelopes = False
+        self.opened: list[Envelope] = []
+        """The envelopes that have been found."""
 
     def restore_turn(self, returned: Sequence[str], turn: AssistantMessage) -> AssistantMessage | None:
         envelopes = {text: envelope for text in returned if (envelope := unseal(text))}
         if not envelopes:
             return None
-        self.found_envelopes = True
+        self.opened += envelopes.values()
         # Two replies in a row, as after a broken stream, are read as one turn. It counts as the later one's.
         last = next(reversed(envelopes.values()))
         own = {text: envelope for text, envelope in envelopes.items() if envelope.author == last.author}
@@ -41,7 +42,10 @@ class Unsealer:
 
     def restore_summary(self, encrypted_content: str) -> str | None:
         envelope = unseal(encrypted_content)
-        return envelope.summary if envelope else None
+        if envelope is None:
+            return None
+        self.opened.append(envelope)
+        return envelope.summary
 
 
 def _with_own_signatures(

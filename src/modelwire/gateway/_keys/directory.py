@@ -1,14 +1,13 @@
 """A worker's copy of the keys, which is never trusted for more than a second."""
 
 import asyncio
-from collections.abc import Iterable
 from math import inf
 from time import monotonic
 
 from modelwire._database.base import Database, Transaction
 from modelwire._database.threads import in_storage_thread
 from modelwire.gateway._keys.access import Access
-from modelwire.gateway._keys.table import PREFIX, Key, digest_of, read_keys, read_version
+from modelwire.gateway._keys.table import Key, read_keys, read_version
 from modelwire.gateway._refusal import Refusal
 
 TRUSTED_FOR = 1.0
@@ -25,18 +24,8 @@ class KeyDirectory:
         self._read_at = -inf
         self._reading: asyncio.Task[None] | None = None
 
-    async def find(self, presented: Iterable[str]) -> Key | None:
-        """Return the first of these that is a key, in whatever state. Raises if the database is down."""
-        digests = [digest_of(secret) for secret in presented if secret.startswith(PREFIX)]
-        return await self._find(digests) if digests else None
-
-    async def latest(self, key: Key) -> Key:
-        """Return a key as it is now. Raises if the database is down."""
-        if found := await self._find([key.digest]):
-            return found
-        raise Refusal("auth", "This key is no longer in the gateway's database.")
-
-    async def _find(self, digests: list[str]) -> Key | None:
+    async def find(self, digests: list[str]) -> Key | None:
+        """Return the first key with one of these digests, in any state. Raises if the database is down."""
         key = self._look_up(digests)
         oldest = monotonic() - (TRUSTED_FOR if key else 0)
         if self._read_at >= oldest:
@@ -47,6 +36,16 @@ class KeyDirectory:
                     self._reading = asyncio.create_task(self._read())
                 await asyncio.shield(self._reading)
         return self._look_up(digests)
+
+    def is_current(self, key: Key) -> bool:
+        """Whether a key is surely the one that `latest` would return."""
+        return self._by_digest.get(key.digest) is key and monotonic() - self._read_at <= TRUSTED_FOR
+
+    async def latest(self, key: Key) -> Key:
+        """Return a key as it is now. Raises if the database is down."""
+        if found := await self.find([key.digest]):
+            return found
+        raise Refusal("auth", "This key is no longer in the gateway's database.")
 
     def _look_up(self, digests: list[str]) -> Key | None:
         for digest in digests:

@@ -39,7 +39,8 @@ class KeyMeter:
 
     async def renew(self) -> None:
         """Check the key again after a wait, since it may have been changed or revoked meanwhile."""
-        self.key = await self._directory.latest(self.key)
+        if not self._directory.is_current(self.key):
+            self.key = await self._directory.latest(self.key)
         self._check_state()
 
     def check_route(self, route: str) -> None:
@@ -78,9 +79,10 @@ class KeyMeter:
             self._settle(0.0)
 
     def _check_state(self) -> None:
-        if self.key.state == "revoked":
+        state = self.key.state
+        if state == "revoked":
             raise Refusal("auth", "This key has been revoked.")
-        if self.key.state == "expired":
+        if state == "expired":
             raise Refusal("auth", "This key has expired.")
 
     def _check_tools(self, request: Request) -> None:

@@ -1,7 +1,6 @@
 """The most that a request can cost, which is what a budget must have room for."""
 
 import time
-from contextlib import suppress
 from functools import lru_cache
 
 from modelwire._core.messages import AssistantMessage
@@ -98,7 +97,9 @@ def _largest(body: JsonObject, paths: tuple[str, ...]) -> int:
     for path in paths:
         if (value := at(body, path)) is None:
             continue
-        with suppress(TypeError, ValueError):
-            number = float(value) if type(value) is str else value
-            largest = max(largest, int(min(number, _MOST_TOKENS)))
+        try:
+            number = int(min(float(value) if type(value) is str else value, _MOST_TOKENS))
+        except (TypeError, ValueError):
+            continue
+        largest = max(largest, number)
     return largest

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from modelwire._database.base import Database
 from modelwire.gateway._log.entries import LoggedRequest
 from modelwire.gateway._log.reading import latest_requests
-from modelwire.gateway._prompt import PromptDigests
+from modelwire.gateway._requests.prompt import PromptDigests
 
 _MOST_COMPARED = 20
 _USUAL_LIFETIME = 300

@@ -15,7 +15,6 @@ from modelwire._wire.encode.request import Request
 from modelwire._wire.relay.editors import NeedsTranslation
 from modelwire.gateway._choosing import Choice, is_upstreams_fault
 from modelwire.gateway._http import ClientLeft
-from modelwire.gateway._inbound import Inbound
 from modelwire.gateway._keys.meter import KeyMeter, NoPrice
 from modelwire.gateway._record import RequestRecord
 from modelwire.gateway._refusal import Refusal
@@ -23,6 +22,7 @@ from modelwire.gateway._replies.billing import billed_turn
 from modelwire.gateway._replies.outlet import Outlet, OutletWatch
 from modelwire.gateway._replies.passing import Passage
 from modelwire.gateway._replies.translating import Translation
+from modelwire.gateway._requests.inbound import Inbound
 
 _ABOUT_A_SIGNATURE = re.compile(r"signature|encrypted", re.IGNORECASE)
 

@@ -9,8 +9,8 @@ from modelwire._core.messages import AssistantMessage, UserMessage
 from modelwire._core.support.unicode import encode_json
 from modelwire._core.usage import Usage
 from modelwire._wire.encode.request import Request
-from modelwire.gateway._inbound import Inbound
 from modelwire.gateway._keys.pricing import asked_tier
+from modelwire.gateway._requests.inbound import Inbound
 
 _BYTES_PER_TOKEN = 4
 

@@ -7,8 +7,8 @@ from modelwire._client.estimate import estimate_tokens
 from modelwire._core.errors import ConfigurationError
 from modelwire._core.model_errors import ModelError
 from modelwire._providers.model import Model
-from modelwire.gateway._inbound import Inbound
 from modelwire.gateway._replies.translating import blaming_envelopes, options_for
+from modelwire.gateway._requests.inbound import Inbound
 
 _SECONDS = 10
 

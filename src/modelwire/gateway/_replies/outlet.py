@@ -6,10 +6,11 @@ from time import monotonic
 
 from modelwire._wire.outbound.writer import ReplyWriter
 from modelwire._wire.relay.sealing import Sealer
+from modelwire.gateway._alarm import Alarm
 from modelwire.gateway._http import ClientLeft
-from modelwire.gateway._inbound import Inbound
 from modelwire.gateway._record import RequestRecord
 from modelwire.gateway._refusal import Refusal
+from modelwire.gateway._requests.inbound import Inbound
 
 _WATCH_EVERY = 0.1
 _PAUSE_BEFORE_ERROR = 0.02
@@ -25,20 +26,16 @@ class OutletWatch:
         self.keep_alive = keep_alive
         """The seconds of silence after which a stream gets a sign of life."""
         self._unwatched: set[Outlet] = set()
-        self._loop_with_timer: asyncio.AbstractEventLoop | None = None
+        self._alarm = Alarm(self._start_watching)
 
     def add(self, outlet: "Outlet") -> None:
         self._unwatched.add(outlet)
-        loop = asyncio.get_running_loop()
-        if self._loop_with_timer is not loop:
-            self._loop_with_timer = loop
-            loop.call_later(_WATCH_EVERY, self._start_watching)
+        self._alarm.set(_WATCH_EVERY)
 
     def discard(self, outlet: "Outlet") -> None:
         self._unwatched.discard(outlet)
 
     def _start_watching(self) -> None:
-        self._loop_with_timer = None
         while self._unwatched:
             self._unwatched.pop().start_watching()
 

@@ -23,16 +23,18 @@ from modelwire._wire.decode.restoring import Restorer
 from modelwire._wire.encode.draft import RequestDraft
 from modelwire._wire.encode.overrides import apply_overrides
 from modelwire._wire.encode.request import Request
+from modelwire._wire.inbound.shapes import copy
 from modelwire._wire.relay.editors import NeedsTranslation, RequestEditor
 from modelwire.gateway._guards import VIA_HEADER
-from modelwire.gateway._inbound import Inbound
 from modelwire.gateway._refusal import Refusal
 from modelwire.gateway._replies.outlet import Outlet
 from modelwire.gateway._replies.relaying import RelayingReader
 from modelwire.gateway._replies.search import lacks_search
 from modelwire.gateway._replies.translating import write_rest
+from modelwire.gateway._requests.inbound import Inbound
 
 _USUAL_SWITCHES = {name: Switches(**row.default_switches) for name, row in PROTOCOLS.items()}
+_UNCHANGED = Restorer(holds_text=True)
 _SIGNS_OF_MEDIA = (b'"image', b'"input_image"', b'"inlineData"', b'"inline_data"')
 _REROUTING_FIELDS = ("model", "models", "fallbacks", "api_base", "base_url")
 """With these, a server or a proxy lets a request choose its model or address. Some take any letter case."""
@@ -111,6 +113,7 @@ class Passage:
             limits=self._settings.limits,
             seed=request.content,
             request_body=request.body,
+            restorer=request.restorer,
         )
         editor = inbound.server.ReplyEditor(
             request.model.origin,
@@ -134,7 +137,7 @@ def _edited_request(inbound: Inbound, model: Model) -> tuple[Request, bool]:
     """Return the request to send, and whether it holds signatures whose model is not known."""
     protocol = client_half(inbound.protocol)
     options = _options(inbound)
-    draft = RequestDraft(model, inbound.take_body(), options, Adjustments(model.corrections))
+    draft = RequestDraft(model, inbound.body_to_edit(), options, Adjustments(model.corrections))
     for name in list(draft.body):
         if name != "model" and name.casefold() in _REROUTING_FIELDS:
             draft.drop(name, "only the route chooses the model and its address")
@@ -142,7 +145,7 @@ def _edited_request(inbound: Inbound, model: Model) -> tuple[Request, bool]:
     if not inbound.is_owners and editor.continues_stored_turns():
         raise Refusal("invalid_request", _NO_STORED_TURNS)
     editor.adopt(inbound.twins)
-    if inbound.withholds_secrets and redact_tool_settings(draft.body):
+    if inbound.withholds_secrets and redact_tool_settings(copy(draft.body)):
         raise NeedsTranslation("a tool holds a credential that was meant for another provider")
     is_described = _is_described(model)
     if is_described:
@@ -156,14 +159,14 @@ def _edited_request(inbound: Inbound, model: Model) -> tuple[Request, bool]:
     request = Request(
         model=model,
         url=model.provider.url(editor.path(protocol.path(model))),
-        content=draft.serialize(),
+        content=draft.serialize(inbound.turns_as_json()),
         headers=request_headers(draft),
         body=draft.body,
         options=options,
         adjustments=tuple(draft.adjustments),
         reasoning_level=None,
         warm_up=False,
-        restorer=Restorer(),
+        restorer=_UNCHANGED,
     )
     return request, editor.has_bare_signatures
 

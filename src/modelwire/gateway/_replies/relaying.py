@@ -23,6 +23,7 @@ from modelwire._wire.outbound.parts import parse_arguments
 from modelwire._wire.relay.editors import ReplyEditor
 
 _END = b"\n\n"
+_ERROR = b"error"
 _CR = ord("\r")
 _BURST_BYTES = 512
 """Past this size, one search for each word is quicker than one pattern for all."""
@@ -48,13 +49,13 @@ class RelayingReader:
         self._says_stream = content_type.lower().startswith("text/event-stream")
         self._streams = streams
         self._is_opened = is_opened
-        self._words = (*editor.words, b"error")
-        self._find_word = _word_finder(self._words)
+        self._find_word = _word_finder(editor.words)
         self._pending = bytearray()
         self._after_cr = False
         self._held: list[bytes] = []
         self._opening: tuple[int, JsonObject] | None = None
         self._renaming: tuple[bytes, bytes] | None = None
+        self._may_rename = editor.model_field is not None
         self._has_begun = False
         self._is_flowing = False
         self.events: list[Any] = []
@@ -145,9 +146,12 @@ class RelayingReader:
         return whole
 
     def _feed_with_edits(self, data: bytes) -> None:
-        """Feed the events that hold a word one at a time, and the runs between them in one piece."""
+        """Feed the events that may need an edit one at a time, and the runs between them in one piece."""
         ends_by_start: dict[int, int] = {}
-        for word in self._words:
+        # An opening that is yet to be dropped leaves the editor something to add to a later event.
+        may_drop_opening = not self._is_flowing and self._is_opened()
+        words = self._editor.words if may_drop_opening else self._editor.words_for(data)
+        for word in (*words, _ERROR):
             found = data.find(word)
             while found >= 0:
                 before, end = data.rfind(_END, 0, found), data.find(_END, found) + len(_END)
@@ -155,11 +159,12 @@ class RelayingReader:
                 found = data.find(word, end)
         done = 0
         for start, end in sorted(ends_by_start.items()):
+            frame = data[start:end]
             self._feed_unedited(data[done:start])
             if self._reader.finished:
                 return
-            self._reader.feed(data[start:end])
-            self._hold_edited(data[start:end])
+            self._reader.feed(frame)
+            self._hold_edited(frame)
             self._release_if_safe()
             done = max(done, end)
         self._feed_unedited(data[done:])
@@ -169,26 +174,33 @@ class RelayingReader:
         if not data or reader.finished:
             return
         reader.feed(data)
-        if self._editor.model_field:
-            renaming = self._renaming or self._find_renaming(data)
-            if renaming and renaming[0] != renaming[1]:
-                data = data.replace(*renaming)
+        if self._may_rename:
+            data = self._renamed(data)
         if self._is_flowing and not (self._held or reader.settled or reader.finished):
             self.events.append(data)
         else:
             self._held.append(data)
             self._release_if_safe()
 
-    def _find_renaming(self, data: bytes) -> tuple[bytes, bytes] | None:
-        """Learn how the events name the model. Inside a JSON string these quotes would be escaped."""
-        if found := _name_finder(self._editor.model_field)(data):
+    def _renamed(self, data: bytes) -> bytes:
+        """Return events with the model's name as the client knows it. The first shows how they write it."""
+        # Inside a JSON string the quotes that are looked for would be escaped.
+        if not self._renaming and (found := _name_finder(self._editor.model_field)(data)):
             self._renaming = found[0], found[1] + encode_json(self._editor.shown_model)
-        return self._renaming
+            self._may_rename = self._renaming[0] != self._renaming[1]
+        return data.replace(*self._renaming) if self._renaming and self._may_rename else data
+
+    def _may_need_edit(self, frame: bytes) -> bool:
+        editor = self._editor
+        if _ERROR in frame and not any(word in frame for word in editor.words):
+            return False  # The reader has found that it is no error, so the word is the model's.
+        is_named_as_usual = not editor.model_field or (self._renaming and self._renaming[0] in frame)
+        return not (is_named_as_usual and editor.is_routine(frame))
 
     def _hold_edited(self, frame: bytes) -> None:
-        event = None if self._editor.is_routine(frame) else _event_in(frame)
+        event = _event_in(frame) if self._may_need_edit(frame) else None
         if event is None:
-            self._held.append(frame)
+            self._held.append(self._renamed(frame) if self._may_rename else frame)
             return
         if not self._is_flowing and self._opening is None and self._editor.is_opening(event):
             self._opening = len(self._held), event
@@ -216,7 +228,7 @@ class RelayingReader:
 
 @cache
 def _word_finder(words: tuple[bytes, ...]) -> Callable[[bytes], object]:
-    return re.compile(b"|".join(map(re.escape, words))).search
+    return re.compile(b"|".join(map(re.escape, (*words, _ERROR)))).search
 
 
 @cache

@@ -7,7 +7,7 @@ from modelwire._core.errors import ConfigurationError
 from modelwire._core.messages import Message, SystemMessage
 from modelwire._core.protocols import PROTOCOLS
 from modelwire._core.support.unicode import encode_json
-from modelwire._core.tools import NativeTool
+from modelwire._core.tools import NativeTool, Tool
 from modelwire._projection.current import current_tools
 from modelwire._protocols.importing import RequestContent
 from modelwire._providers.model import Model
@@ -28,9 +28,9 @@ def fit_search(content: RequestContent, model: Model, notes: list[Adjustment]) -
     asked = content.web_search
     if not asked:
         return content.history
-    searches = set(map(id, asked))
+    searches = set(map(_definition_of, asked))
     declared = current_tools(content.history)
-    others = [tool for tool in declared if id(tool) not in searches]
+    others = [tool for tool in declared if _definition_of(tool) not in searches]
     is_needed = not others or content.options.get("tool_choice") in [tool.name for tool in asked]
     is_declared = len(others) < len(declared)
     if asked[0].protocol == model.provider.protocol and is_declared and not lacks_search(model):
@@ -56,9 +56,13 @@ def _own_search(model: Model) -> NativeTool | None:
     return NativeTool(protocol, definition) if definition and model.tools else None
 
 
-def _without(message: Message, tool_ids: set[int]) -> Message:
+def _definition_of(tool: Tool | NativeTool) -> bytes | None:
+    """Return what tells one of a provider's own tools from another, or None for a function."""
+    return encode_json(tool.definition) if isinstance(tool, NativeTool) else None
+
+
+def _without(message: Message, searches: set[bytes | None]) -> Message:
     if not isinstance(message, SystemMessage):
         return message
-    return replace(
-        message, tools_added=tuple(tool for tool in message.tools_added if id(tool) not in tool_ids)
-    )
+    others = tuple(tool for tool in message.tools_added if _definition_of(tool) not in searches)
+    return replace(message, tools_added=others)

@@ -25,10 +25,10 @@ from modelwire._wire.decode.detail import ReplyStart
 from modelwire._wire.encode.request import Request
 from modelwire._wire.relay.envelope import Envelope, author_of, damaged, seal
 from modelwire.gateway._guards import VIA_HEADER
-from modelwire.gateway._inbound import Inbound
 from modelwire.gateway._refusal import Refusal
 from modelwire.gateway._replies.outlet import Outlet
 from modelwire.gateway._replies.search import fit_search
+from modelwire.gateway._requests.inbound import Inbound
 
 _ASK_FOR_SUMMARY = (
     "Stop here, call no tool, and write a summary that will replace this conversation. Whoever goes on from"
@@ -128,7 +128,7 @@ def blaming_envelopes(inbound: Inbound) -> Iterator[None]:
     except ConfigurationError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError):
-        if inbound.unsealer.found_envelopes:
+        if inbound.has_envelopes:
             raise Refusal("invalid_request", str(damaged())) from None
         raise
 

@@ -1,18 +1,17 @@
 """Passing a Messages request and its reply through. Envelopes stand in the signatures of thinking blocks."""
 
-import re
 from typing import Any
 
 from modelwire._core.blocks import IncompleteToolCall
 from modelwire._core.value import JsonObject
 from modelwire._wire.decode.listing import at
+from modelwire._wire.inbound.shapes import copy
 from modelwire._wire.relay import editors
 from modelwire._wire.relay.editors import NeedsTranslation, objects_in
 from modelwire._wire.relay.sealing import Carriers
 
 CARRIERS = Carriers(thinking=True)
 
-_NEEDS_A_LOOK = re.compile(rb"message_start|thinking|signature|tool_use")
 _CUT_OFF = ("max_tokens", "model_context_window_exceeded", "refusal")
 _PORTABLE_BLOCKS = ("text", "tool_use")
 
@@ -22,34 +21,42 @@ def _signature_field(block: JsonObject) -> str | None:
     return "signature" if kind == "thinking" else "data" if kind == "redacted_thinking" else None
 
 
+def _may_be_signed(message: JsonObject) -> bool:
+    blocks = message.get("content")
+    for block in blocks if type(blocks) is list else ():
+        if type(block) is dict and block.get("type") not in _PORTABLE_BLOCKS:
+            return True
+    return False
+
+
 class RequestEditor(editors.RequestEditor):
     passed_headers = ("anthropic-beta", "anthropic-version")
 
     def edit(self) -> None:
         self.body["model"] = self.model.id
-        emptied = set()
-        for position, message in enumerate(objects_in(self.body, "messages")):
-            if message.get("role") == "assistant" and self._edit_turn(message):
-                self.note_foreign(f"messages[{position}]")
-                if not message["content"]:
-                    emptied.add(id(message))
-        if emptied:
-            self.body["messages"] = [each for each in self.body["messages"] if id(each) not in emptied]
+        messages = self.body.get("messages")
+        if type(messages) is not list:
+            return
+        kept = []
+        for position, message in enumerate(messages):
+            if type(message) is dict and message.get("role") == "assistant" and _may_be_signed(message):
+                message = copy(message)
+                if self._edit_turn(message):
+                    self.note_foreign(f"messages[{position}]")
+                    if not message["content"]:
+                        continue
+            kept.append(message)
+        self.body["messages"] = kept
 
     def _edit_turn(self, message: JsonObject) -> bool:
         """Unwrap the model's own turn, or keep only the text and calls of another's and return True."""
-        blocks = message.get("content")
-        if type(blocks) is not list:
-            return False
+        blocks = objects_in(message, "content")
         is_foreign = False
         for block in blocks:
-            if type(block) is not dict or block.get("type") in _PORTABLE_BLOCKS:
-                continue
             if (field := _signature_field(block)) and (envelope := self.open_signature(block.get(field))):
                 is_foreign |= not self.is_own(envelope)
                 block[field] = envelope.signature
         if is_foreign:
-            blocks = objects_in(message, "content")
             message["content"] = [block for block in blocks if block.get("type") in _PORTABLE_BLOCKS]
             for block in message["content"]:
                 block.pop("citations", None)
@@ -89,10 +96,17 @@ class ReplyEditor(editors.ReplyEditor):
         self._unsent_stop: JsonObject | None = None
         """The end of a call with no arguments. Only what follows shows whether they were cut off."""
 
+    def words_for(self, data: bytes) -> tuple[bytes, ...]:
+        """Around blocks of text, only the first and the last event matter."""
+        return (b"message_st",) if self._is_only_text(data) else self.words
+
     def is_routine(self, frame: bytes) -> bool:
+        return b"message_start" not in frame and self._is_only_text(frame)
+
+    def _is_only_text(self, data: bytes) -> bool:
         if self._unsigned or self._calls or self._unsent_usage or self._unsent_stop:
             return False
-        return not _NEEDS_A_LOOK.search(frame)
+        return not (b"thinking" in data or b"signature" in data or b"tool_use" in data)
 
     def edit_event(self, event: JsonObject) -> list[JsonObject]:
         stop, self._unsent_stop = self._unsent_stop, None

@@ -1,6 +1,7 @@
 """Reading the conversation in a Messages request."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar, cast
 
 from modelwire._core.blocks import Block, Opaque, Text, Thinking, ToolCall
@@ -87,8 +88,20 @@ def read_history(request: JsonObject, transcript: Transcript) -> None:
     if texts and texts[0].text.startswith(_BILLING_LINE) and "\n" not in texts[0].text.strip():
         transcript.billing_line = texts[0]
     transcript.system(texts, tools)
-    by_name = {tool.name: tool for tool in tools}
-    for message in objects(request, "messages"):
+    read_turns = partial(_read_turns, {tool.name: tool for tool in tools}, searches)
+    transcript.read_turns(objects(request, "messages"), read_turns, depends_on=sorted(searches))
+    if container := request.get("container"):
+        container = {"id": container} if isinstance(container, str) else copy(container)
+        transcript.keep_on_latest_turn({"container": container})
+
+
+def _read_turns(
+    by_name: dict[str, Tool | NativeTool],
+    searches: set[str],
+    messages: list[JsonObject],
+    transcript: Transcript,
+) -> None:
+    for message in messages:
         refuse_foreign(message, "tool_calls", "chat")
         refuse_foreign(message, "parts", "gemini")
         match read(message, _Message).role:
@@ -103,9 +116,6 @@ def read_history(request: JsonObject, transcript: Transcript) -> None:
                 _system(message, by_name, transcript)
             case role:
                 raise unexpected(message, "role", "user, assistant or system", repr(role or ""))
-    if container := request.get("container"):
-        container = {"id": container} if isinstance(container, str) else copy(container)
-        transcript.keep_on_latest_turn({"container": container})
 
 
 def _tool(fields: JsonObject, transcript: Transcript) -> Tool | NativeTool:

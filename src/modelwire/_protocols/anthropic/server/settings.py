@@ -38,10 +38,13 @@ def read_settings(settings: RequestSettings, path: str) -> None:
     settings.option("top_k", "top_k", int)
     settings.option("stop_sequences", "stop_sequences", list[str])
     settings.word_option("service_tier", "service_tier", {"auto": "auto", "standard_only": "default"})
-    for format in ("output_format", "output_config.format"):
-        settings.set("output_schema", settings.peek(f"{format}.schema", dict), format)
-    _read_tool_choice(settings)
-    _read_thinking(settings)
+    if settings.has("output_format", "output_config"):
+        for format in ("output_format", "output_config.format"):
+            settings.set("output_schema", settings.peek(f"{format}.schema", dict), format)
+    if settings.has("tool_choice"):
+        _read_tool_choice(settings)
+    if settings.has("thinking", "output_config"):
+        _read_thinking(settings)
     if _has_long_marker(settings.request):
         settings.set("cache", "long")
     settings.mark_read("cache_control")

@@ -11,6 +11,7 @@ from typing import Any
 from modelwire._core.blocks import IncompleteToolCall, Thinking, ToolCall
 from modelwire._core.value import JsonObject
 from modelwire._wire.encode.content import REASONING_FIELDS, SIGNATURE_PLACEHOLDER
+from modelwire._wire.inbound.shapes import copy
 from modelwire._wire.relay import editors
 from modelwire._wire.relay.editors import NeedsTranslation, objects_in
 from modelwire._wire.relay.envelope import Envelope, KeptCall, may_be_envelope, seal, seal_as_id
@@ -33,31 +34,38 @@ class RequestEditor(editors.RequestEditor):
         self.body["model"] = self.model.id
         if self.streams and switches.supports_usage_in_streaming:
             self.body["stream_options"] = {**self.draft.section("stream_options"), "include_usage": True}
+        messages = self.body.get("messages")
+        if type(messages) is list:
+            self._edit_turns(messages)
+
+    def _edit_turns(self, messages: list[Any]) -> None:
         ids: dict[str, str] = {}
         is_foreign = False
-        has_required_fields = (
-            switches.requires_reasoning_content
-            or switches.requires_non_null_content
-            or switches.thought_signatures
-        )
-        for position, message in enumerate(objects_in(self.body, "messages")):
+        has_required_fields = self._has_required_fields()
+        for position, message in enumerate(messages):
+            if type(message) is not dict:
+                continue
             if message.get("role") == "assistant":
-                if not (has_required_fields or is_foreign or _may_hold_reasoning(message)):
-                    continue
-                envelopes = self._take_envelopes(message, ids)
-                if envelopes:  # A turn with none counts as the same model's as the turn before.
-                    is_foreign = not all(map(self.is_own, envelopes))
-                if not envelopes and _has_no_carrier(message):
-                    if _remove_reasoning(message):
-                        path = f"body.messages[{position}]"
-                        self.draft.adjustments.note("thinking_dropped", path, "its model is not known")
-                elif not is_foreign:
-                    _restore_reasoning(message, envelopes)
-                elif _remove_reasoning(message) or envelopes:
-                    self.note_foreign(f"messages[{position}]")
-                self._add_required_fields(message)
-            elif ids and type(call_id := message.get("tool_call_id")) is str:
-                message["tool_call_id"] = ids.get(call_id, call_id)
+                if has_required_fields or is_foreign or _may_hold_reasoning(message):
+                    message = messages[position] = copy(message)
+                    envelopes = self._take_envelopes(message, ids)
+                    if envelopes:  # A turn with none counts as the same model's as the turn before.
+                        is_foreign = not all(map(self.is_own, envelopes))
+                    self._edit_reasoning(message, envelopes, is_foreign, f"messages[{position}]")
+                    self._add_required_fields(message)
+            elif ids and type(call_id := message.get("tool_call_id")) is str and call_id in ids:
+                messages[position] = {**message, "tool_call_id": ids[call_id]}
+
+    def _edit_reasoning(
+        self, message: JsonObject, envelopes: list[Envelope], is_foreign: bool, path: str
+    ) -> None:
+        if not envelopes and _has_no_carrier(message):
+            if _remove_reasoning(message):
+                self.draft.adjustments.note("thinking_dropped", f"body.{path}", "its model is not known")
+        elif not is_foreign:
+            _restore_reasoning(message, envelopes)
+        elif _remove_reasoning(message) or envelopes:
+            self.note_foreign(path)
 
     def _take_envelopes(self, message: JsonObject, ids: dict[str, str]) -> list[Envelope]:
         """Remove a turn's envelopes and return them. `ids` gains the real id for each that stood for one."""
@@ -79,6 +87,12 @@ class RequestEditor(editors.RequestEditor):
             is_signed = any(_EXTRA in holder for holder in (message, *objects_in(message, "tool_calls")))
             self.has_bare_signatures |= is_signed or bool(message.get(_DETAILS))
         return envelopes
+
+    def _has_required_fields(self) -> bool:
+        """Whether the server requires anything of a turn. If so, a turn that holds only a call lacks it."""
+        bare_turn: JsonObject = {"tool_calls": [{}]}
+        self._add_required_fields(bare_turn)
+        return bare_turn != {"tool_calls": [{}]}
 
     def _add_required_fields(self, message: JsonObject) -> None:
         switches = self.model.switches
@@ -160,6 +174,9 @@ class ReplyEditor(editors.ReplyEditor):
         super().__init__(*args, **options)
         self._has_called = False
         self._has_sealed = False
+
+    def is_routine(self, frame: bytes) -> bool:
+        return self.reply.is_bare_text and (self.shows_usage or b"prompt_tok" not in frame)
 
     def edit_event(self, event: JsonObject) -> list[JsonObject]:
         if event.get("usage") and event.get("choices") == [] and not self.shows_usage:

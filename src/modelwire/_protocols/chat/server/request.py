@@ -94,9 +94,17 @@ def read_history(request: JsonObject, transcript: Transcript) -> None:
     transcript.system(tools=[*_tools(request), *older_tools])
     if request.get("web_search_options") is not None:
         transcript.web_search.append(NativeTool("chat", copy_only(request, "web_search_options")))
+    transcript.read_turns(objects(request, "messages"), _read_turns, can_start_at=_starts_a_reply)
+
+
+def _starts_a_reply(messages: list[JsonObject], position: int) -> bool:
+    return messages[position].get("role") == "assistant"
+
+
+def _read_turns(messages: list[JsonObject], transcript: Transcript) -> None:
     # The older `function_call` has no id, and some servers leave it out of `tool_calls` too.
     made_up_ids: list[str] = []
-    for fields in objects(request, "messages"):
+    for fields in messages:
         refuse_foreign(fields, "parts", "gemini")
         message = read(fields, _Message)
         match message.role:

@@ -39,10 +39,13 @@ def read_settings(settings: RequestSettings, path: str) -> None:
     settings.option("parallel_tool_calls", "parallel_tool_calls", bool)
     settings.option("verbosity", "verbosity", str)
     settings.option("service_tier", "service_tier", str)
-    read_output_format(settings, "response_format", "response_format.json_schema.schema")
+    if settings.has("response_format"):
+        read_output_format(settings, "response_format", "response_format.json_schema.schema")
     read_prompt_cache(settings)
-    _read_tool_choice(settings)
-    _read_reasoning(settings)
+    if settings.has("function_call", "tool_choice"):
+        _read_tool_choice(settings)
+    if settings.has("thinking", "enable_thinking", "reasoning", "reasoning_effort"):
+        _read_reasoning(settings)
     for field, usual in (("store", False), ("n", 1)):
         if settings.peek(field) == usual:
             settings.mark_read(field)

@@ -7,6 +7,7 @@ from modelwire._core.blocks import Thinking
 from modelwire._core.value import JsonObject
 from modelwire._protocols.gemini.server.spelling import camel_case, spelled
 from modelwire._wire.encode.content import SIGNATURE_PLACEHOLDER
+from modelwire._wire.inbound.shapes import copy
 from modelwire._wire.outbound.signing import PLACEHOLDERS
 from modelwire._wire.relay import editors
 from modelwire._wire.relay.editors import NeedsTranslation, objects_in
@@ -21,22 +22,31 @@ def _is_call(part: JsonObject) -> bool:
     return "functionCall" in part or "function_call" in part
 
 
+def _is_by_model(turn: object) -> bool:
+    return type(turn) is dict and turn.get("role") == "model"
+
+
 class RequestEditor(editors.RequestEditor):
     def edit(self) -> None:
         self.body.pop("model", None)  # The path names it.
-        contents = objects_in(self.body, "contents")
-        emptied = set()
+        contents = self.body.get("contents")
+        if type(contents) is not list:
+            return
+        kept: list[object] = []
+        position = 0
         # Google's SDK keeps each chunk of a streamed reply as a turn of its own.
-        for by_model, run in groupby(enumerate(contents), lambda entry: entry[1].get("role") == "model"):
-            if not by_model:
-                continue
-            positions, chunks = zip(*run, strict=True)
-            if self._unwrap([part for chunk in chunks for part in objects_in(chunk, "parts")]):
-                self.note_foreign(f"contents[{positions[0]}]")
-                self._make_portable(chunks)
-                emptied |= {id(chunk) for chunk in chunks if not chunk["parts"]}
-        if emptied:
-            self.body["contents"] = [each for each in self.body["contents"] if id(each) not in emptied]
+        for by_model, run in groupby(contents, _is_by_model):
+            turns = list(run)
+            kept += self._edited_turn(copy(turns), position) if by_model else turns
+            position += len(turns)
+        self.body["contents"] = kept
+
+    def _edited_turn(self, chunks: list[JsonObject], position: int) -> list[JsonObject]:
+        if not self._unwrap([part for chunk in chunks for part in objects_in(chunk, "parts")]):
+            return chunks
+        self.note_foreign(f"contents[{position}]")
+        self._make_portable(chunks)
+        return [chunk for chunk in chunks if chunk["parts"]]
 
     def _unwrap(self, parts: list[JsonObject]) -> bool:
         """Put back the signatures of one turn, and return whether another model wrote it."""
@@ -50,7 +60,7 @@ class RequestEditor(editors.RequestEditor):
                     del part[field]
         return is_foreign
 
-    def _make_portable(self, chunks: tuple[JsonObject, ...]) -> None:
+    def _make_portable(self, chunks: list[JsonObject]) -> None:
         """Keep only the text and the calls of another model's turn."""
         for chunk in chunks:
             parts = objects_in(chunk, "parts")

@@ -97,9 +97,17 @@ def read_history(request: JsonObject, transcript: Transcript) -> None:
     texts = [read_either_case(part, _Part).text for turn in system for part in _parts(turn)]
     tools = [tool for entry in _one_or_many(request, "tools") for tool in _tools(entry, transcript)]
     transcript.system([Text(text) for text in texts if text], tools)
+    transcript.read_turns(parts(request, "contents"), _read_turns, can_start_at=_starts_a_reply)
+
+
+def _starts_a_reply(contents: list[JsonObject], position: int) -> bool:
+    return contents[position].get("role") == "model" and contents[position - 1].get("role") != "model"
+
+
+def _read_turns(contents: list[JsonObject], transcript: Transcript) -> None:
     open_calls = _OpenCalls()
     # Google's SDK keeps each chunk of a streamed reply as a turn of its own.
-    for by_model, turns in groupby(parts(request, "contents"), _is_by_model):
+    for by_model, turns in groupby(contents, _is_by_model):
         if by_model:
             open_calls = _OpenCalls()
             blocks = [_output(part, open_calls, transcript) for turn in turns for part in _parts(turn)]

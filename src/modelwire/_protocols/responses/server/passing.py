@@ -3,6 +3,7 @@
 from modelwire._core.blocks import Opaque
 from modelwire._core.value import JsonObject
 from modelwire._protocols.responses.server.call_items import declared_tools
+from modelwire._wire.inbound.shapes import copy_without
 from modelwire._wire.outbound.parts import parse_arguments
 from modelwire._wire.relay import editors
 from modelwire._wire.relay.editors import REPLY_ID_PREFIX, NeedsTranslation, objects_in
@@ -50,24 +51,21 @@ class RequestEditor(editors.RequestEditor):
         for item in turn:
             envelope = self.open_signature(item.get(_SEALED))
             if envelope is None:
-                if f"_{REPLY_ID_PREFIX}" in str(item.get("id")):
-                    del item["id"]
-                kept.append(item)
+                is_our_id = f"_{REPLY_ID_PREFIX}" in str(item.get("id"))
+                kept.append(copy_without(item, "id") if is_our_id else item)
             elif envelope.summary is not None:
                 kept.append({"type": "message", "role": "user", "content": envelope.summary})
+            elif self.is_own(envelope) and envelope.signature:
+                kept.append({**item, _SEALED: envelope.signature})
             elif self.is_own(envelope):
-                item[_SEALED] = envelope.signature
-                if not envelope.signature:
-                    del item[_SEALED]
-                kept.append(item)
+                kept.append(copy_without(item, _SEALED))
             else:
                 is_foreign = True
         if not is_foreign:
             return kept
         self.note_foreign(f"input[{position}]")
         # A server refuses an id that it knows to have followed a reasoning item which is not there.
-        portable = (item for item in kept if item.get("type") not in _HOSTED_CALLS)
-        return [{name: value for name, value in item.items() if name != "id"} for item in portable]
+        return [copy_without(item, "id") for item in kept if item.get("type") not in _HOSTED_CALLS]
 
     def check_abilities(self) -> None:
         switches = self.model.switches

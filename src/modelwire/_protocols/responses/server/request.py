@@ -64,10 +64,12 @@ def read_history(request: JsonObject, transcript: Transcript) -> None:
     transcript.system(instructions(parts(request, "instructions")), tools)
     if isinstance(request.get("input"), str):
         transcript.user([Text(request["input"])])
-        return
-    # The calls that the provider ran itself. Their outputs are part of the model's turn.
-    hosted: set[str | None] = set()
-    for fields in objects(request, "input"):
+    else:
+        transcript.read_turns(objects(request, "input"), _read_items)
+
+
+def _read_items(items: list[JsonObject], transcript: Transcript) -> None:
+    for fields in items:
         item = read(fields, _Item)
         if item.type == "item_reference" or (len(fields) == 1 and "id" in fields):
             refuse_server_state(fields)
@@ -75,12 +77,12 @@ def read_history(request: JsonObject, transcript: Transcript) -> None:
             _message(fields, item, transcript)
         elif call := read_call(item.type, fields, transcript):
             transcript.assistant([call])
-        elif item.type.endswith("_call_output") and item.call_id not in hosted:
+        elif item.type.endswith("_call_output") and item.call_id not in transcript.hosted_calls:
             failed = fields.get("status") == "failed"
             transcript.result(item.call_id or item.id or "", _result(fields, transcript), is_error=failed)
         else:
             if item.type == "shell_call" and runs_in_container(fields):
-                hosted.add(item.call_id)
+                transcript.hosted_calls.add(item.call_id)
             _other_item(fields, item, transcript)
 
 

@@ -55,8 +55,8 @@ def conversation_of(head: RequestHead, caller: str) -> str:
     return blake2s(_to_bytes([caller, mark]), digest_size=8).hexdigest()
 
 
-def digests_of(head: RequestHead) -> PromptDigests:
-    """Return the checksums of a request whose body has not been edited."""
+def digests_of(head: RequestHead, known: tuple[int, ...] = ()) -> PromptDigests:
+    """Return the checksums of a request. `known` are those of its first turns, if they have been made."""
     body = head.body
     instructions, turns = _split_turns(head)
     instructions += [_without_billing_line(body[name]) for name in _INSTRUCTION_FIELDS if name in body]
@@ -65,7 +65,7 @@ def digests_of(head: RequestHead) -> PromptDigests:
         _checksum(body.get(PROTOCOLS[head.protocol].tools_field)),
         _checksum(instructions),
         _checksum(options),
-        _turn_checksums(turns[:MOST_TURNS]),
+        known + _turn_checksums(turns[len(known) : MOST_TURNS]),
     )
 
 
@@ -112,7 +112,7 @@ def _plain_form(value: Any) -> Any:
     """Return a value without its markers, and with a string for each content that is one block of text."""
     if type(value) is list:
         return [_plain_form(item) for item in value]
-    if type(value) is not dict:
+    if type(value) is not dict or (_CACHE_MARKER not in value and type(value.get("content")) is not list):
         return value
     plain = {name: item for name, item in value.items() if name != _CACHE_MARKER}
     match plain.get("content"):
