@@ -12,9 +12,10 @@ writes are counted. It exits with status 1 if a reply is wrong or modelwire miss
     burst                      one stream of 2,000 deltas, all sent at once              us per delta
     paced                      200 open streams, 10 deltas a second on each              us per delta
     history                    400 KB: 401 messages and 30 tools, one request at a time  us per request
+    new_history                the same, but each request begins another conversation    us per request
 
 A route is `inbound>upstream`. The relay cannot translate, so its figure for the upstream's protocol is the
-floor. Without --thorough, slow figures get fewer turns and fewer routes are run.
+floor. A multiple is the median of those of the turns.
 """
 
 import argparse
@@ -35,7 +36,7 @@ def main():
     parser.add_argument("gateways", nargs="*", help=f"any of {', '.join(list(GATEWAYS)[2:])}")
     parser.add_argument("--routes", nargs="+", choices=ROUTES, default=ROUTES)
     parser.add_argument("--work", nargs="*", choices=WORKLOADS, default=WORKLOADS)
-    parser.add_argument("--thorough", action="store_true", help="every route; 7 turns, or 3 of `paced`")
+    parser.add_argument("--thorough", action="store_true", help="15 turns, or 5 of `paced`, in place of 3")
     parser.add_argument(
         "--memory",
         nargs="?",
@@ -84,8 +85,8 @@ def cpu_problems(results):
         yield from (f"{name}, {what}: {error}" for what, error in result["errors"].items())
     for workload, by_route in results["modelwire"]["cpu_us"].items():
         for route, figure in by_route.items():
-            limit = LIMITS[kind_of(route)][workload]
-            if (figure["times_relay"] or 0) > limit:
+            limit = LIMITS[kind_of(route)].get(workload)
+            if limit and figure["times_relay"] > limit:
                 yield f"modelwire, {workload} {route}: {figure['times_relay']} times the relay, over {limit}"
 
 

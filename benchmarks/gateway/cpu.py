@@ -1,7 +1,11 @@
-"""Gateways take turns at each workload, and the median turn counts."""
+"""Gateways share each turn at a workload with the relay, and the median turn counts.
 
+A shared machine's speed can change by half within seconds. So each gateway has the load right after the
+relay, and a multiple compares two figures from the same turn.
+"""
+
+import asyncio
 import time
-from collections import defaultdict
 from contextlib import ExitStack
 from statistics import median
 
@@ -10,45 +14,82 @@ import aiohttp
 from benchmarks.gateway.adapters import UPSTREAM
 from benchmarks.gateway.load import FAILURES, Caller, start
 from benchmarks.gateway.processes import Process
-from benchmarks.gateway.workloads import SMALL
 
-ENOUGH = 3
-"""The seconds after which a figure gets no more turns, unless the run is thorough."""
+SLICE = 0.5
+"""The seconds for which a gateway has the load in one turn. That is as long as modelwire gathers log rows."""
 
 
-def floor_of(route):
+def floor_route(route):
+    """The relay cannot translate, so it is asked in the upstream's protocol."""
     outbound = route.split(">")[1]
-    return "relay", f"{outbound}>{outbound}"
+    return f"{outbound}>{outbound}"
 
 
-def choose(gateways, routes, workload, thorough):
-    """The pairs of gateway and route to measure, after the floors that they need."""
-    plan = []
-    for name, gateway in gateways.items():
-        own = [route for route in gateway.adapter.routes if route in routes]
-        if name != "relay" or len(gateways) == 1:
-            if not thorough:
-                own = own[:1] if workload in ("burst", "paced") else own[: len(own) > 1] + own[-1:]
-            plan += [(name, route) for route in own]
-    return dict.fromkeys([floor_of(route) for _, route in plan] + plan)
+async def repeat(piece):
+    """Do a piece of work again and again for one slice, and return how often."""
+    deadline, count = time.monotonic() + SLICE, 0
+    while not count or time.monotonic() < deadline:
+        await piece()
+        count += 1
+    return count
 
 
-async def take_turns(callers, workload, thorough):
-    """Each caller's figures in microseconds, or what went wrong. The first of several only warms up."""
-    figures, errors, seconds = defaultdict(list), {}, defaultdict(float)
-    for _ in range((4 if workload == "paced" else 8) if thorough else 4):
-        for key, caller in callers.items():
-            if key in errors or (seconds[key] > ENOUGH and not thorough):
-                continue
-            try:
-                await caller.call(caller.body(SMALL, stream=workload != "small_json"), SMALL)
-                began = time.monotonic()
-                await caller.gateway.settled_cpu()
-                figures[key].append(await caller.measure(workload) * 1e6)
-                seconds[key] += time.monotonic() - began
-            except FAILURES as error:
-                errors[key] = f"{type(error).__name__}: {error}"
-    return {key: each[1:] or each for key, each in figures.items() if key not in errors}, errors
+async def settled_cpu(callers):
+    """Each gateway's CPU seconds, with the work that it defers until after its replies."""
+    seconds = await asyncio.gather(*(caller.gateway.settled_cpu() for caller in callers.values()))
+    return dict(zip(callers, seconds, strict=True))
+
+
+async def turn(callers, workload, errors):
+    """Return each caller's CPU seconds for a request or a delta. One that fails is put in `errors`."""
+    figures, done = {}, {}
+    before = {name: caller.gateway.cpu() for name, caller in callers.items()}
+    for name, caller in callers.items():
+        try:
+            if workload == "paced":
+                figures[name] = await caller.paced()
+            else:
+                piece, size = caller.work(workload)
+                done[name] = size * await repeat(piece)
+        except FAILURES as error:
+            errors[name] = error
+    after = await settled_cpu(callers)
+    return figures | {name: (after[name] - before[name]) / count for name, count in done.items()}
+
+
+async def take_turns(callers, workload, turns):
+    """Return the figures of each turn, and what went wrong. One more turn comes first, to warm up."""
+    figures, errors = [], {}
+    await settled_cpu(callers)
+    for _ in range(1 + turns):
+        callers = {name: caller for name, caller in callers.items() if name not in errors}
+        figures.append(await turn(callers, workload, errors))
+    return figures[1:], errors
+
+
+def summary(name, turns):
+    microseconds = [turn[name] * 1e6 for turn in turns]
+    multiples = [turn[name] / turn["relay"] for turn in turns]
+    return {
+        "median": round(median(microseconds), 2),
+        "range": [round(min(microseconds), 2), round(max(microseconds), 2)],
+        "turns": len(turns),
+        "times_relay": round(median(multiples), 2),
+        "times_relay_range": [round(min(multiples), 2), round(max(multiples), 2)],
+    }
+
+
+async def measure(session, gateways, route, workload, turns, results):
+    """Add to `results` the figures of one workload on one route."""
+    routes = {name: route for name, gateway in gateways.items() if route in gateway.adapter.routes}
+    routes["relay"] = floor_route(route)
+    callers = {name: Caller(session, gateways[name], each) for name, each in routes.items()}
+    figures, errors = await take_turns(callers, workload, turns)
+    for name in callers:
+        if error := errors.get(name) or errors.get("relay"):
+            results[name]["errors"][f"{workload} {route}"] = f"{type(error).__name__}: {error}"
+        elif routes[name] == route:
+            results[name]["cpu_us"].setdefault(workload, {})[route] = summary(name, figures)
 
 
 async def run(adapters, routes, workloads, thorough):
@@ -68,19 +109,9 @@ async def run(adapters, routes, workloads, thorough):
                 except FAILURES as error:
                     results[name]["errors"]["start"] = f"{type(error).__name__}: {error}"
             for workload in workloads:
-                plan = choose(gateways, routes, workload, thorough)
-                callers = {(name, route): Caller(session, gateways[name], route) for name, route in plan}
-                figures, errors = await take_turns(callers, workload, thorough)
-                for (name, route), error in errors.items():
-                    results[name]["errors"][f"{workload} {route}"] = error
-                for (name, route), each in figures.items():
-                    floor = figures.get(floor_of(route))
-                    results[name]["cpu_us"].setdefault(workload, {})[route] = {
-                        "median": round(median(each), 2),
-                        "range": [round(min(each), 2), round(max(each), 2)],
-                        "turns": len(each),
-                        "times_relay": round(median(each) / median(floor), 2) if floor else None,
-                    }
+                turns = (5 if workload == "paced" else 15) if thorough else 3
+                for route in routes:
+                    await measure(session, gateways, route, workload, turns, results)
             for name, gateway in gateways.items():
                 results[name]["end_rss_mib"] = gateway.rss()
     return results

@@ -3,7 +3,8 @@
 import asyncio
 import json
 import re
-import time
+from functools import partial
+from random import getrandbits
 
 import aiohttp
 
@@ -18,9 +19,6 @@ from benchmarks.gateway.workloads import (
     STREAMS,
     WORDS,
 )
-
-SLICE = 0.5
-"""The seconds for which one turn repeats its work. That is as long as modelwire gathers log rows for."""
 
 
 def agent_history(protocol):
@@ -97,14 +95,6 @@ class Caller:
             found = f"status {response.status}, {reply.count(self.word)} of {words} words"
             raise BadReply(f"{found}: {reply[-300:]!r}; log: {self.gateway.log()}")
 
-    async def repeat(self, body, words, at_once):
-        """CPU seconds for each request, with the work that a gateway defers until after its reply."""
-        before, deadline, count = self.gateway.cpu(), time.monotonic() + SLICE, 0
-        while not count or time.monotonic() < deadline:
-            await asyncio.gather(*(self.call(body, words) for _ in range(at_once)))
-            count += at_once
-        return (await self.gateway.settled_cpu() - before) / count
-
     async def control(self, verb):
         async with self.session.post(f"{self.gateway.upstream}/control/{verb}") as response:
             return await response.json()
@@ -126,14 +116,17 @@ class Caller:
             raise BadReply(f"only {count} of {STREAMS * PACED} deltas arrived while the streams were open")
         return spent / count
 
-    async def measure(self, workload):
-        if workload == "paced":
-            return await self.paced()
+    def work(self, workload):
+        """Return a function that does the least piece of a workload, and the requests or deltas in that."""
         if workload == "burst":
-            return await self.repeat(self.body(BURST), BURST, 1) / BURST
+            return partial(self.call, self.body(BURST), BURST), BURST
         if workload == "history":
-            return await self.repeat(self.body(SMALL, history=True), SMALL, 1)
-        return await self.repeat(self.body(SMALL, stream=workload == "small_stream"), SMALL, AT_ONCE)
+            return partial(self.call, self.body(SMALL, history=True), SMALL), 1
+        if workload == "new_history":
+            body = self.body(SMALL, history=True)
+            return lambda: self.call(body.replace(b"Line 0", b"%x" % getrandbits(64), 1), SMALL), 1
+        body = self.body(SMALL, stream=workload == "small_stream")
+        return lambda: asyncio.gather(*(self.call(body, SMALL) for _ in range(AT_ONCE))), AT_ONCE
 
 
 async def start(adapter, upstream, stack, session):

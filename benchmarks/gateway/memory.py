@@ -1,4 +1,4 @@
-"""modelwire's memory: idle, with 2,000 open streams, and over 100,000 requests."""
+"""modelwire's memory: idle, over 100,000 requests, after many long conversations, and with 2,000 streams."""
 
 import asyncio
 import resource
@@ -13,7 +13,9 @@ from benchmarks.gateway.workloads import ROUTES, SMALL
 
 MOST_IDLE_MIB = 70
 MOST_GROWTH_MIB = 2
+MOST_KEPT_MIB = 128
 OPEN_STREAMS = 2000
+CONVERSATIONS = 1000
 READINGS = 10
 
 
@@ -34,17 +36,34 @@ async def run(requests):
                 await _send_many(callers, requests // READINGS)
                 readings.append(gateway.rss())
             with_streams = await _hold_streams(callers)
+            fresh, _ = await start(GATEWAYS["modelwire"], gateway.upstream, stack, session)
+            for_conversations = await _growth_from_conversations(
+                [Caller(session, fresh, route) for route in ROUTES]
+            )
     figures = {
         "MiB after the first reply": facts["idle_rss_mib"],
         f"MiB after each tenth of {requests:,} requests": readings,
         f"MiB with {OPEN_STREAMS:,} open streams": with_streams,
+        f"MiB more after {CONVERSATIONS:,} conversations of 400 KB": for_conversations,
     }
     misses = []
     if facts["idle_rss_mib"] >= MOST_IDLE_MIB:
         misses.append(f"it idles at {MOST_IDLE_MIB} MiB or more")
     if readings[-1] - readings[0] > MOST_GROWTH_MIB:
         misses.append(f"its memory grew by more than {MOST_GROWTH_MIB} MiB")
+    if for_conversations > MOST_KEPT_MIB:
+        misses.append(f"it keeps more than {MOST_KEPT_MIB} MiB of conversations")
     return figures, misses
+
+
+async def _growth_from_conversations(callers):
+    """Begin many more long conversations than the gateway can keep, and return the MiB that it grew by."""
+    before = callers[0].gateway.rss()
+    pieces = [caller.work("new_history")[0] for caller in callers]
+    for _ in range(CONVERSATIONS // len(pieces)):
+        for piece in pieces:
+            await piece()
+    return round(callers[0].gateway.rss() - before, 1)
 
 
 async def _send_many(callers, requests):

@@ -5,7 +5,7 @@ MODELS = {"chat": "gpt-4o", "messages": "claude-sonnet-4-6"}
 WORDS = {"chat": "zqc", "messages": "zqm"}
 """A reply's text shows which upstream protocol wrote it."""
 ROUTES = ("messages>chat", "chat>messages", "chat>chat", "messages>messages")
-WORKLOADS = ("small_json", "small_stream", "history", "burst", "paced")
+WORKLOADS = ("small_json", "small_stream", "history", "new_history", "burst", "paced")
 KEY = "sk-benchmark-0123456789abcdef"
 
 SMALL = 5
@@ -26,7 +26,7 @@ LIMITS = {
     "translating": {"small_json": 4, "small_stream": 4, "burst": 3, "paced": 1.5, "history": 7},
     "same protocol": {"small_json": 2.5, "small_stream": 2.5, "burst": 2.5, "paced": 1.3, "history": 3},
 }
-"""The most CPU that modelwire may use, as a multiple of the relay's."""
+"""The most CPU that modelwire may use, as a multiple of the relay's. `new_history` has no limit."""
 
 
 def kind_of(route):
