@@ -1,3 +1,5 @@
+from urllib.parse import quote
+
 import pytest
 
 import modelwire as mw
@@ -82,3 +84,18 @@ def test_a_key_that_a_tool_prints_is_neither_stored_nor_sent(wrap, run, fake, co
     assert f"A=[redacted] B=[redacted] C=not-needed-here D=postgres://ana:pass@db E={own[:14]}" in text
     assert not is_error
     assert not any(key in conversation.export() + str(fake.requests[1].body) for key in (own, other))
+
+
+def test_a_key_that_begins_like_a_path_is_redacted_but_a_key_file_is_not(
+    run, fake, conversation, monkeypatch, tmp_path
+):
+    key, key_file = "/a1B2c3D4e5F6+g7H8i9J0", tmp_path / "k1L2m3N4o5P6.json"
+    key_file.touch()
+    monkeypatch.setenv("GROQ_API_KEY", key)
+
+    def work(x: str):
+        return f"A={key} B={quote(key, safe='')} C={key_file}"
+
+    fake.script(calls("work", "a"), "Done.")
+    run(tools=[work], extra_headers={"x-key-file": str(key_file)})
+    assert outcomes(conversation.history) == [(f"A=[redacted] B=[redacted] C={key_file}", False)]

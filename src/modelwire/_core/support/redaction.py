@@ -1,5 +1,6 @@
 """Keeping credentials out of errors, logs and records."""
 
+import os
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Mapping
@@ -33,7 +34,6 @@ _PLAIN_FIELDS = _DECLARATION_FIELDS - {"parameters"} | {"properties", "type", "p
 _URL_PATH = r"\s*\w+://[^/?#\s]*(/[^?#\s]*)"
 _CHANGE_OF_KIND = r"[A-Za-z](?=\d)|\d(?=[A-Za-z])|[a-z](?=[A-Z])"
 _SHORTEST_RANDOM = 16
-_PATH_STARTS = ("/", "~", "\\/", "%2F")
 
 _WORD = 8
 """A secret shorter than this, such as `ollama`, also occurs inside ordinary words."""
@@ -203,18 +203,17 @@ class Redactor:
 
         So a password such as `postgres`, or the path of a key file, stays in it.
         """
-        for secret in sorted(self._spellings(), key=len, reverse=True):
-            if secret in text and looks_random(secret) and not secret.startswith(_PATH_STARTS):
-                text = text.replace(secret, REDACTED)
+        for secret in sorted(self._secrets, key=len, reverse=True):
+            found = [spelling for spelling in _spell(secret) if spelling in text]
+            if found and looks_random(secret) and not os.path.exists(os.path.expanduser(secret)):
+                for spelling in found:
+                    text = text.replace(spelling, REDACTED)
         return text
 
     def _spellings(self) -> set[str]:
-        """Return each secret as it is, and as a URL or some JSON writers spell it."""
         secrets, spelled = self._secrets, self._spelled
         if spelled is None or spelled[0] is not secrets:
-            quoted = (quote(secret, safe="", errors="replace") for secret in secrets)
-            escaped = (secret.replace("/", r"\/") for secret in secrets)
-            spelled = self._spelled = secrets, {*secrets, *quoted, *escaped}
+            spelled = self._spelled = secrets, {spelling for secret in secrets for spelling in _spell(secret)}
         return spelled[1]
 
     def json(self, value: Any) -> Any:
@@ -230,6 +229,11 @@ class Redactor:
             self.content(name): REDACTED if is_credential(name) else self.text(value)
             for name, value in headers.items()
         }
+
+
+def _spell(secret: str) -> tuple[str, ...]:
+    """Return a secret as a URL spells it, as some JSON writers do, and as it is."""
+    return quote(secret, safe="", errors="replace"), secret.replace("/", r"\/"), secret
 
 
 def blot(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:
