@@ -64,12 +64,13 @@ def test_a_call_with_no_arguments_is_closed_only_if_it_was_not_cut(gateway, inbo
     assert received == [event["type"] for event in events if not (cut and event["type"] == closing)]
 
 
-@pytest.mark.parametrize("inbound", ["anthropic", "responses"])
+@pytest.mark.parametrize("inbound", ["anthropic", "responses", "chat"])
 def test_nothing_after_the_last_event_is_handed_on(gateway, inbound):
     with Server(Reply([sse(*text_events(inbound, "Hi")) + b"data: afterwards\n\n"])) as server:
         gateway.route(server.model(inbound))
         response = gateway.ask(inbound)
     assert response.status == 200 and b"afterwards" not in response.content
+    assert response.content.endswith(b"data: [DONE]\n\n" if inbound == "chat" else b"}\n\n")
 
 
 @pytest.mark.parametrize("inbound", ["anthropic", "chat"])

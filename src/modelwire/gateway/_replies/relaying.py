@@ -174,6 +174,8 @@ class RelayingReader:
         if not data or reader.finished:
             return
         reader.feed(data)
+        if reader.finished:  # It has not read what follows the end marker.
+            data = _through_end_marker(data)
         if self._may_rename:
             data = self._renamed(data)
         if self._is_flowing and not (self._held or reader.settled or reader.finished):
@@ -234,6 +236,12 @@ def _word_finder(words: tuple[bytes, ...]) -> Callable[[bytes], object]:
 @cache
 def _name_finder(field: str) -> Callable[[bytes], re.Match[bytes] | None]:
     return re.compile(rb'("%b": ?)"[^"\\]+"' % field.encode()).search
+
+
+def _through_end_marker(data: bytes) -> bytes:
+    """Return events without any that follow the one that says `[DONE]`."""
+    marker = re.search(rb"(?m)^data:\s*\[DONE\]\s*?$", data)
+    return data[: marker.end()] + _END if marker else data
 
 
 def _event_in(frame: bytes) -> JsonObject | None:
