@@ -86,12 +86,13 @@ def test_a_key_that_a_tool_prints_is_neither_stored_nor_sent(wrap, run, fake, co
     assert not any(key in conversation.export() + str(fake.requests[1].body) for key in (own, other))
 
 
+@pytest.mark.parametrize("variable", ["GROQ_API_KEY", "AWS_SECRET_ACCESS_KEY", "MODELWIRE_GATEWAY_KEY"])
 def test_a_key_that_begins_like_a_path_is_redacted_but_a_key_file_is_not(
-    run, fake, conversation, monkeypatch, tmp_path
+    variable, run, fake, conversation, monkeypatch, tmp_path
 ):
     key, key_file = "/a1B2c3D4e5F6+g7H8i9J0", tmp_path / "k1L2m3N4o5P6.json"
     key_file.touch()
-    monkeypatch.setenv("GROQ_API_KEY", key)
+    monkeypatch.setenv(variable, key)
 
     def work(x: str):
         return f"A={key} B={quote(key, safe='')} C={key_file}"

@@ -11,6 +11,12 @@ from modelwire._providers.model import Model
 if TYPE_CHECKING:
     from modelwire._client.streams.base import BaseStream
 
+_OTHER_KEY_VARIABLES = (
+    *("MODELWIRE_GATEWAY_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"),
+    *("AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PASSWORD"),
+)
+"""Those that no preset names: the gateway's own, and the ones that the clouds' libraries read."""
+
 
 class Secrets:
     def __init__(self) -> None:
@@ -42,6 +48,7 @@ class Secrets:
         from modelwire._auth.credential import secrets_in_body, secrets_of
 
         redactor = Redactor(self._values)
+        redactor.add(*map(os.environ.get, _OTHER_KEY_VARIABLES))
         for preset in PRESETS.values():
             redactor.add(*map(os.environ.get, preset.every_key_variable))
         for model, options in self._models:
