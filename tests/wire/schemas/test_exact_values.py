@@ -89,4 +89,4 @@ def test_the_quick_look_at_a_plain_schema_agrees_with_the_fitter(server, monkeyp
     rules = DIALECTS[server].loose
     assert needs_no_fitting(schema, rules)
     monkeypatch.setattr(fitting, "needs_no_fitting", lambda schema, rules: False)
-    assert fitting.fit.__wrapped__(json.dumps(schema).encode(), rules, "parameters") == fitting.Fitted(schema)
+    assert fitting._fit_anew(json.dumps(schema).encode(), rules, "parameters") == fitting.Fitted(schema)

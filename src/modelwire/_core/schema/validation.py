@@ -1,7 +1,6 @@
 """Checking a value against a JSON schema. Nothing is ever fetched, from the network or from a file."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +9,7 @@ import msgspec
 from modelwire._core.errors import ConfigurationError
 from modelwire._core.schema.standard import standardize
 from modelwire._core.schema.walk import walk
+from modelwire._core.support.sized_cache import SizedCache
 from modelwire._core.support.unicode import encode_json
 from modelwire._core.value import JsonObject
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 _MOST_FAULTS = 10
 _LONGEST_FAULT = 300
+
+_validators: "SizedCache[Validator]" = SizedCache()
 
 
 def find_faults(value: Any, schema: JsonObject) -> list[str]:
@@ -41,8 +43,14 @@ def fits(value: Any, schema: JsonObject) -> bool:
         return False
 
 
-@lru_cache(maxsize=1024)
 def _validator(encoded: bytes) -> "Validator":
+    if (validator := _validators.get(encoded)) is None:
+        validator = _compile(encoded)
+        _validators.put(encoded, validator, len(encoded))
+    return validator
+
+
+def _compile(encoded: bytes) -> "Validator":
     """Compile a schema. A malformed keyword is left out, so that the other keywords are still checked."""
     import jsonschema_rs
 

@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 
 from modelwire._core.adjustments import Adjustment
+from modelwire._core.support.sized_cache import SizedCache
 from modelwire._core.support.unprinted import Unprinted
 from modelwire._core.tools import Tool
 from modelwire._wire.schemas.offers import Offer
 
-_MOST_LISTS = 32
 _EDITABLE = ("parameters", "grammar")
 """A tool is frozen, but these fields hold dicts that its owner can edit."""
 _editable_fields = attrgetter(*_EDITABLE)
@@ -47,7 +47,7 @@ class _Entry(Unprinted, msgspec.Struct, eq=False):
     made: ToolList
 
 
-_entries: dict[Hashable, _Entry] = {}
+_entries: SizedCache[_Entry] = SizedCache()
 
 
 def recall(key: Hashable, settings: Any, tools: Sequence[Tool]) -> ToolList | None:
@@ -70,9 +70,8 @@ def remember(key: Hashable, settings: Any, tools: Sequence[Tool], made: ToolList
     content = _serialized(tools)
     if content is None:
         return
-    if len(_entries) >= _MOST_LISTS:
-        _entries.clear()
-    _entries[key] = _Entry(settings, tools, content, made)
+    texts = (text for tool in tools for text in _other_fields(tool) if type(text) is str)
+    _entries.put(key, _Entry(settings, tools, content, made), len(content) + sum(map(len, texts)))
 
 
 def _serialized(tools: Sequence[Tool]) -> bytes | None:

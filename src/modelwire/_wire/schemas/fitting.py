@@ -1,13 +1,13 @@
 """Fitting a JSON schema to a server's rules. It is pure, and each schema is fitted only once."""
 
 from collections import Counter
-from functools import lru_cache
 
 import msgspec
 from msgspec import structs
 
 from modelwire._core.schema.standard import standardize
 from modelwire._core.schema.walk import map_children, types_of, walk
+from modelwire._core.support.sized_cache import SizedCache
 from modelwire._core.value import JsonObject
 from modelwire._wire.schemas import nodes
 from modelwire._wire.schemas.dialects import CONSTRAINTS, SchemaRules
@@ -29,10 +29,19 @@ _SPARE_STEPS = 20_000
 """Nested unions can double at each level as they are rewritten, so the work has a bound."""
 _BRANCHING = frozenset({"$ref", "allOf", "anyOf", "oneOf"})
 
+_fitted: SizedCache[Fitted] = SizedCache()
 
-@lru_cache(maxsize=4096)
+
 def fit(encoded: bytes, rules: SchemaRules, use: Use) -> Fitted:
     """Fit a schema, given as JSON. Raises ValueError if it is malformed."""
+    key = encoded, rules, use
+    if (fitted := _fitted.get(key)) is None:
+        fitted = _fit_anew(encoded, rules, use)
+        _fitted.put(key, fitted, len(encoded))
+    return fitted
+
+
+def _fit_anew(encoded: bytes, rules: SchemaRules, use: Use) -> Fitted:
     original = msgspec.json.decode(encoded)
     if use == "parameters" and needs_no_fitting(original, rules):
         return Fitted(original)
