@@ -354,6 +354,7 @@ def with_arguments(text):
 BULKY = {
     "small values": {"messages": [talk(1)[0] | {"a": [[]] * 20_000}]},
     "values in arguments": {"messages": [*talk(1), with_arguments(json.dumps({"a": [{}] * 20_000}))]},
+    "an emoji": {"messages": [*talk(1), with_arguments(json.dumps({"a": "\U0001f680" + "word " * 40_000}))]},
     "tools after the turns": {
         "tools": [{"function": {"name": f"f{n}", "description": "Does it. " * 500}} for n in range(100)]
     },
@@ -406,7 +407,41 @@ def test_beginnings_are_let_go_even_if_the_first_event_loop_has_ended(monkeypatc
             while requests._kept:
                 await asyncio.sleep(0.01)
 
-    monkeypatch.setattr(recent, "KEPT_SECONDS", 0.2)
+    monkeypatch.setattr(recent, "UNUSED_SECONDS", 0.2)
     asyncio.run(keep_one("ana"))
     asyncio.run(keep_another_and_wait())
     assert requests._memory == 0
+
+
+def test_a_beginning_lasts_longer_once_it_is_used_even_with_no_room_to_grow(monkeypatch):
+    clock = [0]
+    monkeypatch.setattr(recent, "monotonic", lambda: clock[0])
+
+    def kept_at(requests, seconds):
+        clock[0] = seconds
+        requests._forget_old()
+        return [caller for caller in ("ana", "bo") if requests.find(caller, "chat", long_body(11))]
+
+    async def test(requests):
+        for caller in ("ana", "bo"):
+            first_turn(requests, long_body(9), caller)
+        assert kept_at(requests, 50) == ["ana", "bo"]
+        monkeypatch.setattr(recent, "MOST_MEMORY", requests._memory)
+        first_turn(requests, long_body(11), "ana")
+        assert (kept_at(requests, 340), kept_at(requests, 360)) == (["ana"], [])
+
+    in_a_loop(test)()
+
+
+def test_envelopes_that_are_read_again_are_not_counted_again(twins):
+    turns = [*BULKY["an envelope"]["messages"], *json.loads(long_body(5))["messages"]]
+    counted = []
+
+    async def work():
+        for name in "abc":
+            body = {"model": "anthropic", "messages": turns, "tools": [{"function": {"name": name}}]}
+            assert (await call_directly(twins.keeping, "/v1/chat/completions", body))[0] == 200
+            counted.append(twins.keeping._recent._memory)
+
+    twins.run(work())
+    assert counted[0] == counted[2] > 4_000_000

@@ -44,6 +44,8 @@ class Bookmark(Unprinted, Struct):
     """What else their reading depended on, such as the tools. If that differs, they are read again."""
     state: dict[str, Any] | None = None
     """The transcript's attributes as they were then."""
+    was_used: bool = False
+    """Whether the last reading went on from an earlier one, and did not start again."""
 
 
 class Transcript:
@@ -111,7 +113,8 @@ class Transcript:
             return
         preamble = self._preamble(depends_on)
         start = 0
-        if bookmark.state and bookmark.preamble == preamble:
+        bookmark.was_used = bookmark.preamble == preamble
+        if bookmark.state and bookmark.was_used:
             start = bookmark.position
             vars(self).update(_carried_state(bookmark.state))
         end = max(bookmark.settled - 1, start)  # The turn at which a run starts must itself be repeated.
@@ -125,7 +128,7 @@ class Transcript:
         """Return as JSON all that has been recorded before the turns, but for the billing line's text."""
         state = _carried_state(vars(self))
         if self.billing_line:
-            state["_leading_texts"][0] = None
+            state["_leading_texts"][0] = None  # It comes first, and differs in every request.
         values = [list(value.items()) if isinstance(value, dict) else value for value in state.values()]
         return encode_json([values, depends_on])
 

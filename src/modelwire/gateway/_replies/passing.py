@@ -35,6 +35,7 @@ from modelwire.gateway._requests.inbound import Inbound
 
 _USUAL_SWITCHES = {name: Switches(**row.default_switches) for name, row in PROTOCOLS.items()}
 _UNCHANGED = Restorer(holds_text=True)
+"""The client gets the upstream's own frames, so the reader need make no events for text."""
 _SIGNS_OF_MEDIA = (b'"image', b'"input_image"', b'"inlineData"', b'"inline_data"')
 _REROUTING_FIELDS = ("model", "models", "fallbacks", "api_base", "base_url")
 """With these, a server or a proxy lets a request choose its model or address. Some take any letter case."""

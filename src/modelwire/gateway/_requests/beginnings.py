@@ -32,7 +32,10 @@ UNSETTLED_TURNS = 4
 
 _MEMORY_PER_BYTE = 5
 """A byte is kept as it came, parsed, as UTF-8, encoded again, and perhaps decoded as arguments or media."""
+_MEMORY_PER_BYTE_OF_WIDE_TEXT = 12
+"""One emoji in a string makes Python store each of its characters in four bytes."""
 _MEMORY_PER_VALUE = 200
+_TAIL_BYTES = 64
 _STAND_IN = secrets.token_hex(16)
 """Takes the place of the known turns while the rest is parsed. No client can know it."""
 _STAND_IN_JSON = msgspec.json.encode(_STAND_IN)
@@ -62,13 +65,19 @@ class Beginning(Unprinted, Struct, eq=False):
     has_envelopes: bool = False
     _json_by_id: dict[int, Raw] = field(default_factory=dict)
     _memory_of_text: int = 0
+    _memory_of_envelopes: int = 0
     _memory_of_rest: int = 0
     """For the fields that come after the turns."""
 
     @property
     def memory(self) -> int:
         """An estimate of the bytes that all this holds."""
-        return self._memory_of_text + self._memory_of_rest
+        return self._memory_of_text + self._memory_of_envelopes + self._memory_of_rest
+
+    def begins(self, body: bytes) -> bool:
+        """Whether a body starts with this. Many share their instructions, so the end is compared first."""
+        tail = self.text[-_TAIL_BYTES:]
+        return body.startswith(tail, len(self.text) - len(tail)) and body.startswith(self.text)
 
     def turns_as_json(self) -> dict[int, Raw]:
         """Return each turn's JSON by the turn's `id()`."""
@@ -79,10 +88,14 @@ class Beginning(Unprinted, Struct, eq=False):
     def add_envelopes(self, envelopes: list[Envelope]) -> None:
         """Allow for envelopes that were read into the history. They unpack to more than their text shows."""
         self.has_envelopes = True
-        self._memory_of_text += _memory_for(encode_json(envelopes))
+        earlier = self._memory_of_envelopes if self.bookmark.was_used else 0
+        self._memory_of_envelopes = earlier + _memory_for(encode_json(envelopes))
 
     def extended(self, body: bytes, end: int, turns: list[JsonObject], other_fields: _Fields) -> "Beginning":
-        """Return the beginning of a body that goes on from this one with more turns, which stop at `end`."""
+        """Return the beginning of a body that goes on from this one with more turns, which stop at `end`.
+
+        It gets a bookmark of its own, which the reading of that body moves on.
+        """
         memory_of_rest = _memory_for(body[end:])
         # A bookmark holds an earlier request's tools, and stays as it is if this one is passed through.
         if self.bookmark.state:
@@ -104,6 +117,7 @@ def parse_past(
 ) -> tuple[JsonObject, Beginning | None]:
     """Return a parsed body, and its beginning if that is worth keeping. Raises `FormatError`."""
     if len(body) >= LEAST_BYTES:
+        # Each of these returns None for a body whose shape it cannot handle.
         turns_field = PROTOCOLS[protocol].history_field
         try:
             parsed = _parse_rest(known, body, turns_field) if known else _parse_whole(body, turns_field)
@@ -172,4 +186,6 @@ def _decode(text: bytes | Raw, *, within_request: bool = False) -> Any:
 
 def _memory_for(text: bytes) -> int:
     """Values are counted inside strings too, since a call's arguments are JSON in a string."""
-    return _MEMORY_PER_BYTE * len(text) + _MEMORY_PER_VALUE * sum(map(text.count, b"{[,"))
+    is_narrow = text.isascii() and b"\\u" not in text
+    per_byte = _MEMORY_PER_BYTE if is_narrow else _MEMORY_PER_BYTE_OF_WIDE_TEXT
+    return per_byte * len(text) + _MEMORY_PER_VALUE * sum(map(text.count, b"{[,"))

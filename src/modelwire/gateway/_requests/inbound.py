@@ -81,7 +81,7 @@ class Inbound:
         return self._beginning
 
     def digests(self) -> PromptDigests:
-        """Return the checksums of the prompt's parts."""
+        """Return the checksums of the prompt's parts, and leave its settled turns' in the beginning."""
         if self._beginning is None:
             return digests_of(self.head)
         digests = digests_of(self.head, self._beginning.checksums)

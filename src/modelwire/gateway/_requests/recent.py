@@ -5,10 +5,13 @@ from time import monotonic
 from modelwire._core.limits import MIB
 from modelwire._core.protocols import ProtocolName
 from modelwire.gateway._alarm import Alarm
+from modelwire.gateway._requests import beginnings
 from modelwire.gateway._requests.beginnings import Beginning
 
 MOST_MEMORY = 128 * MIB
 KEPT_SECONDS = 300.0
+UNUSED_SECONDS = 60.0
+"""How long one is kept until its first use. A client whose every request begins anew leaves many of these."""
 
 
 class RecentRequests:
@@ -22,8 +25,10 @@ class RecentRequests:
 
     def find(self, key_id: str, protocol: ProtocolName, body: bytes) -> Beginning | None:
         """Return the latest beginning that a body starts with, if one is kept."""
+        if len(body) < beginnings.LEAST_BYTES:
+            return None
         for beginning in reversed(self._kept.get((key_id, protocol), ())):
-            if body.startswith(beginning.text):
+            if beginning.begins(body):
                 return beginning
         return None
 
@@ -32,15 +37,17 @@ class RecentRequests:
 
         When there is no room, those that are kept stay. If they pushed each other out, all would be lost.
         """
-        self._alarm.set(KEPT_SECONDS)
+        self._alarm.set(UNUSED_SECONDS)
         earlier = self.find(key_id, protocol, beginning.text)
         memory = self._memory + beginning.memory - (earlier.memory if earlier else 0)
         if memory > MOST_MEMORY:
-            return
+            if earlier is None:
+                return
+            beginning, memory = earlier, self._memory  # It has no room to grow, but is still in use.
         kept = self._kept.setdefault((key_id, protocol), {})
         if earlier:
             del kept[earlier]
-        kept[beginning] = monotonic() + KEPT_SECONDS
+        kept[beginning] = monotonic() + (KEPT_SECONDS if earlier else UNUSED_SECONDS)
         self._memory = memory
 
     def clear(self) -> None:
@@ -58,4 +65,4 @@ class RecentRequests:
             if not kept:
                 del self._kept[owner]
         if ends:
-            self._alarm.set(min(ends) - now)
+            self._alarm.set(min(min(ends) - now, UNUSED_SECONDS))
