@@ -192,6 +192,7 @@ def test_a_key_revoked_while_a_model_fails_does_not_reach_the_next(gateway, fake
         ("responses", {"input": [{"type": "item_reference", "id": "msg_of_bo"}]}),
         ("responses", {"input": [{"id": "msg_of_bo"}]}),
         ("anthropic", {"thread": {"previous_message_id": "msg_of_bo"}}),
+        ("gemini", {"cachedContent": "cachedContents/of-bo"}),
     ],
 )
 def test_only_the_owner_can_continue_what_the_provider_has_stored(gateway, fake, file, protocol, fields):

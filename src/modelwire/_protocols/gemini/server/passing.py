@@ -78,6 +78,9 @@ class RequestEditor(editors.RequestEditor):
         if has_level and self.model.switches.thinking_mode == "budget":
             raise NeedsTranslation("the model has a thinking budget and no levels")
 
+    def continues_stored_turns(self) -> bool:
+        return bool(self.body.get("cachedContent") or self.body.get("cached_content"))
+
     def asks_for_search(self) -> bool:
         return any("Search" in camel_case(name) for tool in objects_in(self.body, "tools") for name in tool)
 
