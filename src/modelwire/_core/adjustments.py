@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+BEFORE_A_NAME = "; it is named "
+"""Ends a reason, before an attachment's name or address. A log that must hold no prompt cuts it here."""
+
 
 @dataclass(frozen=True, slots=True)
 class Adjustment:

@@ -262,7 +262,7 @@ class Gateway:
             record.digests = inbound.digests()
             record.content = Content(body) if self._storage.keeps_content else None
         choice = Choice(route, self._health, record.conversation, record.caller)
-        await ReplyHandler(inbound, record, choice, meter, self._client, self._watch).give()
+        await ReplyHandler(inbound, record, choice, meter, self._client, self._watch, self._storage).give()
         if beginning := inbound.finished_beginning():  # A request that is refused takes up no room.
             self._recent.keep(key_id, protocol, beginning)
 

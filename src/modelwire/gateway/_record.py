@@ -3,7 +3,8 @@
 import logging
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, reduce
+from typing import NamedTuple
 
 from modelwire._core.adjustments import Adjustment
 from modelwire._core.messages import AssistantMessage
@@ -23,6 +24,15 @@ _quoted_name = lru_cache(maxsize=1024)(safe_json)
 class Content:
     request: bytes
     reply: AssistantMessage | None = None
+
+
+class Charge(NamedTuple):
+    """What one model used for a request."""
+
+    model: Model
+    usage: Usage
+    cost: float | None
+    estimated: bool
 
 
 @dataclass(slots=True, kw_only=True)
@@ -56,9 +66,11 @@ class RequestRecord:
     error: str | None = None
     """The kind of error. Its message is not kept, since a server may quote the prompt in it."""
     usage: Usage | None = None
-    """The token counts of the reply, if there are any."""
+    """The token counts of all the models that were tried, if there are any."""
     cost: float | None = None
     """In US dollars, or None if it is not known."""
+    charges: list[Charge] = field(default_factory=list, repr=False)
+    """Each model's part of `usage` and `cost`."""
     estimated: bool = False
     """Whether the server's last count never came, so that `usage` and `cost` are the gateway's estimate."""
     adjustments: tuple[Adjustment, ...] = ()
@@ -75,12 +87,13 @@ class RequestRecord:
     """The prompt and the reply, only if the owner asked for them to be kept."""
 
     def charge(self, usage: Usage, cost: float | None, *, estimated: bool) -> None:
-        """Add what one model used. A model that failed half way is paid for, as well as the next."""
-        if self.usage:
-            usage += self.usage
-            cost = None if cost is None or self.cost is None else cost + self.cost
-        self.usage, self.cost = usage, cost
-        self.estimated = self.estimated or estimated
+        """Add what `model` used. A model that failed half way is paid for, as well as the next."""
+        assert self.model is not None
+        own = Charge(self.model, usage, cost, estimated)
+        if self.charges and self.charges[-1].model is self.model:  # It was asked again in another way.
+            own = _added(self.charges.pop(), own)
+        self.charges.append(own)
+        _, self.usage, self.cost, self.estimated = reduce(_added, self.charges)
 
     def __str__(self) -> str:
         fields = [f"{self.status or '-'} {self.outcome}", self.protocol]
@@ -111,3 +124,8 @@ class RequestRecord:
             kinds = Counter(adjustment.kind for adjustment in self.adjustments)
             fields.append("adjusted=" + ",".join(f"{kind}:{count}" for kind, count in kinds.items()))
         return " ".join(fields)
+
+
+def _added(first: Charge, second: Charge) -> Charge:
+    cost = None if first.cost is None or second.cost is None else first.cost + second.cost
+    return Charge(second.model, first.usage + second.usage, cost, first.estimated or second.estimated)

@@ -5,6 +5,7 @@ import time
 
 import modelwire as mw
 from modelwire.gateway import RequestRecord
+from modelwire.gateway._keys.spend import spending
 from modelwire.gateway._log.entries import entry_for
 from modelwire.gateway._log.reading import latest_requests
 from modelwire.gateway._log.writing import write_entries
@@ -27,7 +28,12 @@ def record(model="big", **fields):
         "usage": mw.Usage(10, 80, 10, 5),
         "cost": 0.25,
     }
-    return RequestRecord(**usual | fields)
+    fields = usual | fields
+    usage, cost = fields.pop("usage"), fields.pop("cost")
+    made = RequestRecord(**fields)
+    if usage:
+        made.charge(usage, cost, estimated=made.estimated)
+    return made
 
 
 def write(database, *records):
@@ -43,3 +49,11 @@ def logged(gateway, database, count):
 
 def bearer(secret):
     return {"authorization": f"Bearer {secret}"}
+
+
+def spent(gateway, database, requests=1):
+    """Stop the gateway after that many requests, and return what the only key has spent."""
+    gateway.record(requests)
+    gateway.close_app()
+    [dollars] = spending(database).values()
+    return dollars

@@ -19,7 +19,7 @@ from modelwire.gateway._keys.spend import Share, save_shares, spending
 from modelwire.gateway._keys.table import add_key, change_key, list_keys
 from modelwire.gateway._refusal import Refusal
 from modelwire.testing import Cut, Fail, Stall
-from tests.gateway.operating.rows import PRICES, bearer
+from tests.gateway.operating.rows import PRICES, bearer, spent
 from tests.gateway.serving import PROTOCOLS, begin, request_for, wait_until
 
 TEN_CENTS = mw.AssistantMessage("Hi.", usage=mw.Usage(10, 0, 0, 100))
@@ -32,14 +32,6 @@ def _quickly(monkeypatch):
     monkeypatch.setattr(directory, "TRUSTED_FOR", 0)
     monkeypatch.setattr(account, "_ASK_AGAIN_AFTER", 0.02)
     monkeypatch.setattr(account, "_LOOK_AGAIN_AFTER", 0.005)
-
-
-def spent(gateway, database, requests=1):
-    """Stop the gateway after that many requests, and return what the only key has spent."""
-    gateway.record(requests)
-    gateway.close_app()
-    [dollars] = spending(database).values()
-    return dollars
 
 
 def key_with(database, **limits):

@@ -12,6 +12,7 @@ import pytest
 
 from modelwire._core.support.folders import config_folder
 from modelwire.gateway._keys.table import digest_of, list_keys
+from modelwire.gateway._log.entries import Failure
 from modelwire.gateway._log.misses import explain_cache
 from modelwire.gateway._log.reading import find_content, latest_requests
 from modelwire.gateway._tables import open_gateway_database
@@ -142,7 +143,7 @@ def test_format_1_opens_whole(run, tmp_path):
     with closing(open_gateway_database(path)) as database:
         assert list_keys(database)[0].digest == digest_of("mwk-format-1")
         last, first = latest_requests(database)
-        assert first.failures() == [("east/big", "overloaded")]
+        assert first.failures() == [Failure("east/big", "overloaded")]
         assert "Hello" in find_content(database, first.id).request
         assert [cause.part for cause in explain_cache(database, last).causes] == ["instructions"]
 

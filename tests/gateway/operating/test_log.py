@@ -9,6 +9,7 @@ import pytest
 
 import modelwire as mw
 from modelwire.gateway._log import writing
+from modelwire.gateway._log.entries import Failure
 from modelwire.gateway._log.reading import find_content, find_request, latest_requests
 from modelwire.gateway._log.totals import DAY, HOUR, MINUTE, read_totals
 from modelwire.gateway._log.writing import LogWriter, expire
@@ -49,7 +50,7 @@ def test_a_request_is_logged_with_no_setup(gateway, fake, location, database):
     assert (row.input_tokens, row.cache_read_tokens, row.output_tokens) == (1000, 900, 10)
     assert row.cost == pytest.approx(0.0029)
     assert 0 < row.first_output_seconds <= row.seconds
-    assert row.failures() == [(str(models[0]), "overloaded")]
+    assert row.failures() == [Failure(str(models[0]), "overloaded")]
     assert [change.path for change in row.changes()] == ["options.top_k"]
     assert find_request(database, row.id) == row
 
@@ -185,3 +186,25 @@ def test_a_backlog_expires_in_small_steps(database, monkeypatch):
     write(database, *(record(started=number) for number in range(5)))
     assert [expire(database, 1) for _ in range(3)] == [True, True, False]
     assert latest_requests(database) == []
+
+
+def test_an_attachment_is_logged_without_its_name_or_address(gateway, fake, file):
+    fake.script("Hi.")
+    gateway.route(fake.model("responses", images=False), db=file.name)
+    image = {"type": "image_url", "image_url": {"url": "http://127.0.0.1:9/scan.png?sig=PRIVATE"}}
+    gateway.ask("chat", messages=[{"role": "user", "content": [image]}])
+    [row] = logged(gateway, file, 1)
+    assert "media_replaced" in [change.kind for change in row.changes()]
+    assert "PRIVATE" not in repr(row) and "scan" not in repr(row)
+
+
+def test_a_reply_that_does_not_fit_its_schema_is_not_quoted(gateway, fake, file):
+    fake.script('{"amount": "PRIVATE"}')
+    gateway.route(fake.model("responses"), db=file.name)
+    schema = {"type": "object", "properties": {"amount": {"type": "number"}}}
+    gateway.ask(
+        "chat", response_format={"type": "json_schema", "json_schema": {"name": "a", "schema": schema}}
+    )
+    [row] = logged(gateway, file, 1)
+    assert "output_invalid" in [change.kind for change in row.changes()]
+    assert "PRIVATE" not in repr(row)

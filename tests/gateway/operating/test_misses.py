@@ -62,6 +62,8 @@ def test_the_part_that_changed_is_named(gateway, fake, file, protocol):
         ({}, {"started": 900}, ["expired"]),
         ({"usage": mw.Usage(200)}, {}, ["short"]),
         ({}, {"usage": mw.Usage(200, 4900)}, []),
+        ({"usage": mw.Usage(100_000)}, {"usage": mw.Usage(4000, 97_000)}, []),
+        ({"usage": mw.Usage(100_000)}, {"usage": mw.Usage(16_000, 85_000)}, ["provider"]),
         ({"usage": None}, {}, ["first"]),
     ],
 )
@@ -77,10 +79,31 @@ def test_a_change_of_thinking_is_a_cause(file):
     assert [cause.part for cause in report.causes] == ["options"]
 
 
-def test_a_side_request_is_not_taken_for_the_previous_one(file):
-    side = body("Name this chat.", system="Titles.")
-    report = report_on(file, (body("a"), {}), (side, {}), (body("a", "b"), {}))
+@pytest.mark.parametrize("count", [1, 60])
+def test_side_requests_are_not_taken_for_the_previous_one(file, count):
+    sides = [(body("Name this chat.", system="Titles."), {})] * count
+    report = report_on(file, (body("a"), {}), *sides, (body("a", "b"), {}))
     assert (report.previous.started, report.shared_turns) == (0, 1)
+
+
+def test_a_hit_is_not_judged_by_a_request_that_shares_no_turn(file):
+    side, main = {"usage": mw.Usage(9000)}, {"usage": mw.Usage(93_000, 8000)}
+    assert not report_on(file, (body("Name this chat."), side), (body("a"), main)).is_hit
+
+
+def test_counts_that_are_estimates_get_no_verdict(file):
+    assert report_on(file, (body("a"), {}), (body("a", "b"), {"estimated": True})) is None
+
+
+def test_a_first_turn_is_the_same_however_it_is_spelled():
+    spellings = [
+        "a",
+        [{"content": "a", "role": "user"}],
+        [{"type": "message", "role": "user", "content": "a"}, {"role": "assistant", "content": "b"}],
+        [{"role": "user", "content": [{"text": "a", "type": "input_text"}]}],
+    ]
+    heads = [read_head("responses", {"model": "m", "input": turns}) for turns in spellings]
+    assert len({conversation_of(head, "ana") for head in heads}) == 1
 
 
 def test_moving_markers_and_billing_lines_are_no_change():

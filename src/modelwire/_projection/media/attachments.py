@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from modelwire._core.adjustments import BEFORE_A_NAME
 from modelwire._core.blocks import Block, Text
 from modelwire._core.errors import ConfigurationError
 from modelwire._core.media import SVG, File, Image, Media, base64_length, text_in, with_true_type
 from modelwire._core.messages import MediaDescription, MediaRefusal, Message
+from modelwire._core.support.redaction import redact_url
 from modelwire._projection.context import AssistantTurn, CallWithResult, Context, UserTurn
 from modelwire._projection.media.images import ImageError, ImageLimits, fit_image, header_of
 from modelwire._projection.media.room import MediaRoom, batch_around
@@ -245,11 +247,10 @@ class _Fitter:
                 f"is sent as the {type(media).__name__.lower()} that its bytes show, {media.media_type}"
             )
         if explanation:
-            self.context.note("media_converted", slot.holder.path, f"{_label(original)} {explanation}")
+            self._note("media_converted", slot, original, explanation)
         in_result = isinstance(slot.holder, CallWithResult)
         if isinstance(media, Image) and media.detail and not self.context.dialect.takes_detail(in_result):
-            reason = f"the detail of {_label(media)} has no place here, so the server chooses"
-            self.context.note("option_dropped", slot.holder.path, reason)
+            self._note("option_dropped", slot, media, "has no place for its detail, so the server chooses")
             media = replace(media, detail=None)
         assert isinstance(media, Image | File)
         slot.blocks[slot.index] = media
@@ -291,7 +292,13 @@ class _Fitter:
         else:
             text, outcome = f"[{label} is not shown]", "is replaced by a placeholder"
         slot.blocks[slot.index] = Text(text)
-        self.context.note("media_replaced", slot.holder.path, f"{label} {outcome}: {reason}")
+        self._note("media_replaced", slot, slot.media, f"{outcome}: {reason}")
+
+    def _note(self, kind: str, slot: _Slot, media: Media, what_happened: str) -> None:
+        reason = f"{type(media).__name__} ({media.media_type}) {what_happened}"
+        if name := media.name or media.url:
+            reason += BEFORE_A_NAME + redact_url(name)[:_LABEL_LENGTH]
+        self.context.note(kind, slot.holder.path, reason)
 
 
 def _convert(media: Media, limits: ImageLimits) -> tuple[Media, str | None]:

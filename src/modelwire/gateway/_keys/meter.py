@@ -1,7 +1,7 @@
 """Keeping one request within its key's limits."""
 
+from modelwire._core.messages import AssistantMessage
 from modelwire._core.support.display import shorten
-from modelwire._core.usage import Usage
 from modelwire._wire.encode.request import Request
 from modelwire.gateway._keys.account import Account
 from modelwire.gateway._keys.directory import KeyDirectory
@@ -27,6 +27,11 @@ class KeyMeter:
         self._ledger = ledger
         self._account: Account = ledger.account_of(key)
         self._reserved = 0.0
+
+    @property
+    def has_reservation(self) -> bool:
+        """Whether part of a budget is set aside for the request."""
+        return self._reserved > 0
 
     async def admit(self) -> None:
         """Check that the key is in force and count the request against its rate limit, or raise."""
@@ -69,9 +74,9 @@ class KeyMeter:
             self._reserved = dollars
             await self.renew()  # It may have queued behind other requests.
 
-    def charge(self, request: Request, usage: Usage, cost: float | None) -> None:
+    def charge(self, request: Request, turn: AssistantMessage, cost: float | None) -> None:
         """Charge the key. Tokens whose exact price is not known are charged at the dearest that is."""
-        self._settle(cautious_cost(request, usage) if cost is None else cost)
+        self._settle(cautious_cost(request, turn) if cost is None else cost)
 
     def release(self) -> None:
         """Give up the reservation, if no charge has taken its place."""

@@ -1,6 +1,7 @@
 """The most that a request can cost, which is what a budget must have room for."""
 
 import time
+from dataclasses import replace
 from functools import lru_cache
 
 from modelwire._core.messages import AssistantMessage
@@ -55,11 +56,18 @@ def asked_tier(request: Request) -> str | None:
     return None
 
 
-def cautious_cost(request: Request, usage: Usage) -> float:
-    """Return what to charge for tokens whose exact price is not known: the dearest price that is."""
+def cautious_cost(request: Request, turn: AssistantMessage) -> float:
+    """Return what to charge for a turn whose exact cost is not known.
+
+    Its tokens pay the dearest price that is known, and the fees that are known are added.
+    """
+    model, usage = request.model, turn.usage or Usage()
     tokens = usage.input_tokens, usage.billed_tokens - usage.input_tokens
-    as_asked = _dearest_cost(request.model, *tokens, asked_tier(request), _is_fast(request))
-    return as_asked or _dearest_cost(request.model, *tokens) or 0.0
+    as_asked = _dearest_cost(model, *tokens, asked_tier(request), _is_fast(request))
+    for_tokens = as_asked or _dearest_cost(model, *tokens) or 0.0
+    without_tokens = replace(turn, usage=Usage(web_searches=usage.web_searches), service_tier=None)
+    fees = cost(without_tokens, model, known_only=True)
+    return max(for_tokens + fees, cost(turn, model, known_only=True))  # Audio can be dearer than any text.
 
 
 def _is_fast(request: Request) -> bool:

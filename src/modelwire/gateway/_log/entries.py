@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from modelwire._core.adjustments import Adjustment
+from modelwire._core.adjustments import BEFORE_A_NAME, Adjustment
 from modelwire._core.support.unicode import clean_text, encode_json
-from modelwire.gateway._record import RequestRecord
+from modelwire._providers.model import Model
+from modelwire.gateway._record import Charge, RequestRecord
 
 _LONGEST_TEXT = 256
 _MOST_ADJUSTMENTS = 100
@@ -14,8 +15,23 @@ _MOST_TOKENS = 10**12
 """A server may report any number, and one that no column can hold would block the whole log."""
 
 
+class Failure(NamedTuple):
+    """A model that was given up for another, with its kind of error and what it had used by then."""
+
+    model: str
+    error: str
+    input_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: float | None = None
+
+
 class LoggedRequest(NamedTuple):
-    """One row of `modelwire_requests`. `RequestRecord` describes the fields."""
+    """One row of `modelwire_requests`. `RequestRecord` describes the fields.
+
+    The tokens and the cost are those of the last model alone. Each of the `failures()` has its own.
+    """
 
     id: str
     started: float
@@ -46,9 +62,14 @@ class LoggedRequest(NamedTuple):
     digests: bytes | None
     """`PromptDigests`, as bytes."""
 
-    def failures(self) -> list[tuple[str, str]]:
-        """Return each model that was given up for another, with its kind of error."""
-        return msgspec.json.decode(self.failed_models or "[]", type=list[tuple[str, str]])
+    @property
+    def is_counted(self) -> bool:
+        """Whether it has checksums and the server's own counts, so that its use of the cache is known."""
+        return bool(self.digests) and self.input_tokens is not None and not self.estimated
+
+    def failures(self) -> list[Failure]:
+        """Return each model that was given up for another."""
+        return msgspec.json.decode(self.failed_models or "[]", type=list[Failure])
 
     def changes(self) -> list[Adjustment]:
         """Return how the request was changed for its model."""
@@ -59,10 +80,13 @@ COLUMNS = ", ".join(LoggedRequest._fields)
 
 
 def entry_for(record: RequestRecord) -> LoggedRequest:
-    usage = record.usage
-    failures = [(str(model), kind) for model, kind in record.failed_models]
+    charge = _charge_of(record, record.model)
+    failures = [
+        Failure(_storable(str(model)), error, *_amounts(_charge_of(record, model)))
+        for model, error in record.failed_models
+    ]
     changes = [
-        (change.kind, change.path[:_LONGEST_TEXT], change.reason[:_LONGEST_TEXT])
+        (change.kind, change.path[:_LONGEST_TEXT], _reason_for(change))
         for change in record.adjustments[:_MOST_ADJUSTMENTS]
     ]
     return LoggedRequest(
@@ -78,18 +102,42 @@ def entry_for(record: RequestRecord) -> LoggedRequest:
         record.status,
         record.outcome,
         record.error,
-        min(usage.input_tokens, _MOST_TOKENS) if usage else None,
-        min(usage.cache_read_tokens, _MOST_TOKENS) if usage else None,
-        min(usage.cache_write_tokens, _MOST_TOKENS) if usage else None,
-        min(usage.output_tokens, _MOST_TOKENS) if usage else None,
-        record.cost,
-        int(record.estimated),
+        *_amounts(charge),
+        int(charge is not None and charge.estimated),
         record.first_output_seconds,
         record.seconds,
         record.conversation,
         encode_json(failures).decode() if failures else None,
         encode_json(changes).decode() if changes else None,
         record.digests.to_bytes() if record.digests else None,
+    )
+
+
+def _reason_for(change: Adjustment) -> str:
+    """Return an adjustment's reason without what it quotes of the conversation."""
+    if change.kind == "output_invalid":
+        return "the reply does not fit the schema"
+    return change.reason.partition(BEFORE_A_NAME)[0][:_LONGEST_TEXT]
+
+
+def _charge_of(record: RequestRecord, model: Model | None) -> Charge | None:
+    for charge in record.charges:
+        if charge.model is model:
+            return charge
+    return None
+
+
+def _amounts(charge: Charge | None) -> tuple[int | None, int | None, int | None, int | None, float | None]:
+    """Return a charge's input, cache reads, cache writes, output and cost."""
+    if charge is None:
+        return None, None, None, None, None
+    usage = charge.usage
+    return (
+        min(usage.input_tokens, _MOST_TOKENS),
+        min(usage.cache_read_tokens, _MOST_TOKENS),
+        min(usage.cache_write_tokens, _MOST_TOKENS),
+        min(usage.output_tokens, _MOST_TOKENS),
+        charge.cost,
     )
 
 

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 from modelwire._database.base import Database
 from modelwire.gateway._log.entries import LoggedRequest
-from modelwire.gateway._log.reading import latest_requests
+from modelwire.gateway._log.previous import USUAL_CACHE_SECONDS, Previous, find_previous
 from modelwire.gateway._requests.prompt import PromptDigests
 
-_MOST_COMPARED = 20
-_USUAL_LIFETIME = 300
 _USUAL_MINIMUM = 1024
-_SHARE_THAT_IS_A_HIT = 0.8
-"""Caches work in blocks, so the end of the last prompt is often not read."""
+# Caches work in blocks, so a hit often leaves the end of the last prompt unread.
+_UNREAD_SHARE = 0.2
+_MOST_UNREAD_TOKENS = 4096
 
 
 class Cause(NamedTuple):
@@ -33,45 +32,32 @@ class CacheReport(NamedTuple):
 
 
 def explain_cache(database: Database, request: LoggedRequest) -> CacheReport | None:
-    """Say whether a request hit the cache, and if not, why. It is None if no model took the request."""
-    if not (request.digests and request.input_tokens is not None):
+    """Say whether a request hit the cache, and if not, why. It is None if no model counted the request."""
+    if not request.is_counted:
         return None
-    digests = PromptDigests.from_bytes(request.digests)
-    latest = latest_requests(
-        database, _MOST_COMPARED, before=request.started, conversation=request.conversation
-    )
-    earlier = [
-        (other, PromptDigests.from_bytes(other.digests))
-        for other in latest
-        if other.digests and other.input_tokens is not None
-    ]
-    cached = request.cache_read_tokens or 0
-    if not earlier:
-        if cached and cached >= _SHARE_THAT_IS_A_HIT * request.input_tokens:
-            return CacheReport(True, None, 0, [])
+    digests = PromptDigests.from_bytes(request.digests or b"")
+    previous = find_previous(database, request.conversation, digests, request.started)
+    row, shared = (previous.request, previous.shared_turns) if previous else (None, 0)
+    expected = request.input_tokens or 0
+    if row and shared:
+        expected = min(expected, row.input_tokens or 0)
+    if _is_hit(request.cache_read_tokens or 0, expected):
+        return CacheReport(True, row, shared, [])
+    if previous is None:
         return CacheReport(False, None, 0, [Cause("first", "It is the first request of its conversation.")])
-    # An agent's side requests share its session, so the nearest request is not always the one continued.
-    previous, before = max(earlier, key=lambda pair: _shared_turns(pair[1], digests))
-    shared = _shared_turns(before, digests)
-    if cached and cached >= _SHARE_THAT_IS_A_HIT * (previous.input_tokens or 0):
-        return CacheReport(True, previous, shared, [])
-    causes = list(_differences(previous, before, request, digests))
-    return CacheReport(False, previous, shared, causes or [_other_cause(previous, request)])
+    causes = list(_differences(previous, request, digests))
+    return CacheReport(False, row, shared, causes or [_other_cause(previous.request, request)])
 
 
-def _shared_turns(before: PromptDigests, after: PromptDigests) -> int:
-    for position, (old, new) in enumerate(zip(before.turns, after.turns, strict=False)):
-        if old != new:
-            return position
-    return min(len(before.turns), len(after.turns))
+def _is_hit(cached: int, expected: int) -> bool:
+    return cached > 0 and expected - cached <= min(_UNREAD_SHARE * expected, _MOST_UNREAD_TOKENS)
 
 
-def _differences(
-    previous: LoggedRequest, before: PromptDigests, request: LoggedRequest, after: PromptDigests
-) -> Iterator[Cause]:
+def _differences(earlier: Previous, request: LoggedRequest, after: PromptDigests) -> Iterator[Cause]:
+    previous, before, shared = earlier
     if previous.model != request.model:
-        failure = dict(request.failures()).get(previous.model or "")
-        why = f", which failed ({failure})" if failure else ""
+        errors = {failure.model: failure.error for failure in request.failures()}
+        why = f", which failed ({errors[previous.model]})" if previous.model in errors else ""
         yield Cause("model", f"It went to {request.model}. The cache is at {previous.model}{why}.")
     if before.tools != after.tools:
         yield Cause("tools", "The tools, or their order, changed.")
@@ -79,7 +65,6 @@ def _differences(
         yield Cause("instructions", "The instructions changed. A date or a time in them is a common cause.")
     if before.options != after.options:
         yield Cause("options", "The reasoning level, tool choice, verbosity or output schema changed.")
-    shared = _shared_turns(before, after)
     if shared < min(len(before.turns), len(after.turns)):
         yield Cause("turns", f"Turn {shared + 1} of the previous {len(before.turns)} was changed or removed.")
     elif shared < len(before.turns):
@@ -94,11 +79,11 @@ def _other_cause(previous: LoggedRequest, request: LoggedRequest) -> Cause:
             f"The previous prompt had {previous.input_tokens:,} tokens."
             f" Most providers cache only {_USUAL_MINIMUM:,} or more.",
         )
-    if (pause := request.started - previous.started) > _USUAL_LIFETIME:
+    if (pause := request.started - previous.started) > USUAL_CACHE_SECONDS:
         return Cause(
             "expired",
             f"Nothing changed, but {pause / 60:,.0f} minutes had passed."
-            f" Most caches last about {_USUAL_LIFETIME // 60}.",
+            f" Most caches last about {USUAL_CACHE_SECONDS // 60}.",
         )
     return Cause(
         "provider",

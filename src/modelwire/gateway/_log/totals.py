@@ -8,7 +8,7 @@ from operator import add
 from typing import Any, Literal, NamedTuple
 
 from modelwire._database.base import Database, Transaction
-from modelwire.gateway._log.entries import LoggedRequest
+from modelwire.gateway._log.entries import Failure, LoggedRequest
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 KEPT_FOR = {MINUTE: 2 * DAY, HOUR: 90 * DAY}
@@ -70,9 +70,14 @@ class Totals(NamedTuple):
 
 
 def add_to_totals(transaction: Transaction, entries: Iterable[LoggedRequest]) -> None:
-    by_minute: dict[tuple[int, str, str], list[LoggedRequest]] = defaultdict(list)
+    """A request counts for its last model. What a model used before it failed counts for that model."""
+    by_minute: dict[tuple[int, str, str], list[LoggedRequest | Failure]] = defaultdict(list)
     for entry in entries:
-        by_minute[int(entry.started // MINUTE) * MINUTE, entry.caller or "", entry.model or ""].append(entry)
+        start, caller = int(entry.started // MINUTE) * MINUTE, entry.caller or ""
+        by_minute[start, caller, entry.model or ""].append(entry)
+        for failure in entry.failures() if entry.failed_models else ():
+            if failure.input_tokens is not None:
+                by_minute[start, caller, failure.model].append(failure)
     rows: dict[tuple[int, int, str, str], list[float]] = {}
     for (start, caller, model), group in by_minute.items():
         sums = _sums_of(group)
@@ -95,7 +100,7 @@ def read_totals(
 ) -> list[Totals]:
     """Return the sums of every span that overlaps the time from `since` to `until`, in the order of `by`.
 
-    A group with no requests is left out. Spans begin at whole minutes, hours and days in UTC.
+    A group that has nothing is left out. Spans begin at whole minutes, hours and days in UTC.
     """
     if not set(by) <= {"start", "caller", "model"}:
         raise ValueError(f"cannot group by {by}")
@@ -113,14 +118,14 @@ def read_totals(
         statement += f" GROUP BY {', '.join(by)}"
     rows = database.scan(lambda transaction: transaction.query(statement, *conditions.values()))
     first, histogram = len(by), len(by) + _HISTOGRAM_AT
-    return sorted(
-        Totals._make([row[:first], *row[first:histogram], row[histogram:]]) for row in rows if row[first]
-    )
+    filled = (row for row in rows if row[first] is not None)
+    return sorted(Totals._make([row[:first], *row[first:histogram], row[histogram:]]) for row in filled)
 
 
-def _sums_of(entries: list[LoggedRequest]) -> list[float]:
+def _sums_of(group: list[LoggedRequest | Failure]) -> list[float]:
     """Return the values of the `_SUMS` columns."""
-    used = [entry for entry in entries if entry.input_tokens is not None]
+    entries = [entry for entry in group if isinstance(entry, LoggedRequest)]
+    used = [entry for entry in group if entry.input_tokens is not None]
     waits = [entry.first_output_seconds for entry in entries if entry.first_output_seconds is not None]
     histogram = [0] * len(_HISTOGRAM)
     for seconds in waits:

@@ -18,11 +18,12 @@ from modelwire.gateway._http import ClientLeft
 from modelwire.gateway._keys.meter import KeyMeter, NoPrice
 from modelwire.gateway._record import RequestRecord
 from modelwire.gateway._refusal import Refusal
-from modelwire.gateway._replies.billing import billed_turn
+from modelwire.gateway._replies.billing import bill_for
 from modelwire.gateway._replies.outlet import Outlet, OutletWatch
 from modelwire.gateway._replies.passing import Passage
 from modelwire.gateway._replies.translating import Translation
 from modelwire.gateway._requests.inbound import Inbound
+from modelwire.gateway._storage import Storage
 
 _ABOUT_A_SIGNATURE = re.compile(r"signature|encrypted", re.IGNORECASE)
 
@@ -38,12 +39,14 @@ class ReplyHandler:
         meter: KeyMeter | None,
         client: AsyncClient,
         watch: OutletWatch,
+        storage: Storage | None,
     ) -> None:
         self._inbound = inbound
         self._record = record
         self._choice = choice
         self._meter = meter
         self._client = client
+        self._storage = storage
         self._outlet = Outlet(inbound, record, watch)
 
     async def give(self) -> None:
@@ -154,7 +157,8 @@ class ReplyHandler:
             raise ClientLeft
         driver = self._client._start(way.operation)
         exchange = driver.exchange
-        outlet.begin_attempt(driver.cancel, passes_through=isinstance(way, Passage))
+        on_leave = None if self._must_run_to_its_end(way) else driver.cancel
+        outlet.begin_attempt(on_leave, passes_through=isinstance(way, Passage))
         frames: list[bytes] = []
         try:
             while events := await driver.next_events():
@@ -166,7 +170,7 @@ class ReplyHandler:
                         self._choice.answered(record.model)
                     await outlet.send(frames)
                     frames = []
-            if exchange.cancelled:
+            if exchange.cancelled or (on_leave is None and outlet.has_left):
                 raise ClientLeft
             message = result_of(exchange)
             if not outlet.has_output:
@@ -176,20 +180,35 @@ class ReplyHandler:
         finally:
             record.adjustments = exchange.report.adjustments
             try:
-                self._charge(way.request, exchange)
+                await self._settle(way.request, exchange)
             finally:
                 await driver.close()
 
-    def _charge(self, request: Request, exchange: Exchange[AssistantMessage]) -> None:
+    def _must_run_to_its_end(self, way: Passage | Translation) -> bool:
+        """Whether a budget depends on a reply that is not streamed.
+
+        Cancelling that would leave nothing to count, while a provider may finish it and bill all of it.
+        """
+        is_one_piece = isinstance(way, Passage) and not self._inbound.streams
+        return is_one_piece and self._meter is not None and self._meter.has_reservation
+
+    async def _settle(self, request: Request, exchange: Exchange[AssistantMessage]) -> None:
         """Add what one model used to the record, and to the key's spending."""
+        record = self._record
         turn = exchange.result if exchange.succeeded else exchange.report.received_turn("aborted")
-        if self._record.content:
-            self._record.content.reply = turn
-        billed, estimated = billed_turn(
+        if record.content:
+            record.content.reply = turn
+        bill = bill_for(
             turn, self._inbound, request, is_whole=exchange.succeeded, was_cancelled=exchange.cancelled
         )
-        if billed and billed.usage:
-            dollars = cost(billed, request.model)
-            self._record.charge(billed.usage, dollars, estimated=estimated)
+        if bill is None:
+            return
+        try:
+            # A whole reply with no counts is from a server that never counts, so the log knows no more.
+            if bill.has_guessed_input and self._storage and not exchange.succeeded:
+                bill = bill.with_cached(await self._storage.likely_cached_tokens(record))
+        finally:
+            dollars = cost(bill.turn, request.model)
+            record.charge(bill.usage, dollars, estimated=bill.is_estimate)
             if self._meter:
-                self._meter.charge(request, billed.usage, dollars)
+                self._meter.charge(request, bill.turn, dollars)

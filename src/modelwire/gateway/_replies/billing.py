@@ -1,6 +1,7 @@
 """What a request to a model is taken to have used, even if the server's last count never came."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from modelwire._client.estimate import estimate_tokens
 from modelwire._core.blocks import Block, IncompleteToolCall, Text, Thinking, ToolCall
@@ -15,29 +16,46 @@ from modelwire.gateway._requests.inbound import Inbound
 _BYTES_PER_TOKEN = 4
 
 
-def billed_turn(
+class Bill(NamedTuple):
+    turn: AssistantMessage
+    """A turn that can be priced."""
+    usage: Usage
+    is_estimate: bool = False
+    has_guessed_input: bool = False
+    """Whether the server never counted the prompt, so that none of it is yet taken to be cached."""
+
+    def with_cached(self, tokens: int) -> "Bill":
+        """Return the bill with up to this many of the prompt's tokens read from the cache."""
+        whole = self.usage.input_tokens
+        cached = min(tokens, whole)
+        usage = replace(self.usage, uncached_input_tokens=whole - cached, cache_read_tokens=cached)
+        return self._replace(turn=replace(self.turn, usage=usage), usage=usage)
+
+
+def bill_for(
     turn: AssistantMessage | None, inbound: Inbound, request: Request, *, is_whole: bool, was_cancelled: bool
-) -> tuple[AssistantMessage | None, bool]:
-    """Return a turn that can be priced, or None if nothing is billed, and whether its usage is an estimate.
+) -> Bill | None:
+    """Return what a request is billed for, if anything.
 
     `turn` is what arrived. A request that failed before anything did is not billed. One that the client gave
     up is, since the model had been given its prompt.
     """
-    if turn and is_whole and _is_counted(turn):
-        return turn, False
+    if turn and turn.usage and is_whole and _is_counted(turn):
+        return Bill(turn, turn.usage)
     if not (is_whole or was_cancelled or (turn and (turn.content or turn.usage))):
-        return None, False
+        return None
     turn = replace(turn or AssistantMessage((), origin=request.model.origin), stop_reason="stop", error=None)
-    if turn.raw_stop_reason and _is_counted(
-        turn
-    ):  # The count comes with the reason for stopping, or after it.
-        return turn, False
     usage = turn.usage or Usage()
-    if not usage.input_tokens:
+    # The last count comes with the reason for stopping, or after it.
+    if turn.raw_stop_reason and _is_counted(turn):
+        return Bill(turn, usage)
+    has_guessed_input = not usage.input_tokens
+    if has_guessed_input:
         usage = replace(usage, uncached_input_tokens=_input_tokens(inbound, request))
     output_tokens = max(usage.output_tokens, _output_tokens(turn, request))
     usage = replace(usage, output_tokens=output_tokens, cost=None)
-    return replace(turn, usage=usage, service_tier=turn.service_tier or asked_tier(request)), True
+    turn = replace(turn, usage=usage, service_tier=turn.service_tier or asked_tier(request))
+    return Bill(turn, usage, is_estimate=True, has_guessed_input=has_guessed_input)
 
 
 def _is_counted(turn: AssistantMessage) -> bool:

@@ -85,7 +85,7 @@ class Outlet:
         """Whether the stream has begun."""
         return self._http.status is not None
 
-    def begin_attempt(self, on_leave: Callable[[], None], *, passes_through: bool) -> None:
+    def begin_attempt(self, on_leave: Callable[[], None] | None, *, passes_through: bool) -> None:
         """Get ready for one model's reply. `on_leave` is called if the client goes away."""
         self._on_leave = on_leave
         self._expects_ending = False

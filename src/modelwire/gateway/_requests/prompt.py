@@ -51,7 +51,7 @@ def conversation_of(head: RequestHead, caller: str) -> str:
 
     It comes from the session that the client names, or else from the conversation's first turn.
     """
-    mark = head.options.get("session_id") or _plain_form(_split_turns(head)[1][:1])
+    mark = head.options.get("session_id") or _essence(_plain_form(_split_turns(head)[1][:1]))
     return blake2s(_to_bytes([caller, mark]), digest_size=8).hexdigest()
 
 
@@ -121,6 +121,18 @@ def _plain_form(value: Any) -> Any:
         case list(blocks):
             plain["content"] = _plain_form(blocks)
     return plain
+
+
+def _essence(value: Any) -> Any:
+    """Return what a turn says, whatever the order of its fields and however it spells plain text."""
+    match value:
+        case [{"type": "input_text", "text": text}]:
+            return text
+        case list():
+            return [_essence(item) for item in value]
+        case dict():
+            return [(name, _essence(value[name])) for name in sorted(value) if name != "type"]
+    return value
 
 
 def _checksum(part: Any) -> int:

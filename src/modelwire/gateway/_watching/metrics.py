@@ -59,7 +59,8 @@ class Metrics:
             self._seconds(model).observe(record.seconds)
         if record.first_output_seconds is not None:
             self._first_output(model).observe(record.first_output_seconds)
-        if usage := record.usage:
+        for charged_model, usage, cost, _ in record.charges:
+            name = model if charged_model is record.model else str(charged_model)
             for kind, tokens in (
                 ("uncached_input", usage.uncached_input_tokens),
                 ("cache_read", usage.cache_read_tokens),
@@ -67,11 +68,11 @@ class Metrics:
                 ("output", usage.output_tokens),
             ):
                 if tokens > 0:
-                    self._tokens(key, model, kind).inc(tokens)
-            if record.cost is None:
-                self._unpriced(key, model).inc()
+                    self._tokens(key, name, kind).inc(tokens)
+            if cost is None:
+                self._unpriced(key, name).inc()
             else:
-                self._dollars(key, model).inc(max(record.cost, 0))
+                self._dollars(key, name).inc(max(cost, 0))
 
     def note_dropped_rows(self, so_far: int) -> None:
         if so_far > self._dropped_so_far:

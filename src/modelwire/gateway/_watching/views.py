@@ -66,7 +66,7 @@ def one_request(database: Database, query: Mapping[str, str]) -> JsonObject:
     view: JsonObject = {
         **_summary(request),
         "changes": [asdict(change) for change in request.changes()],
-        "failures": request.failures(),
+        "failures": [failure._asdict() for failure in request.failures()],
     }
     if report := explain_cache(database, request):
         view["cache"] = {

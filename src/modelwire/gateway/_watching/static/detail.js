@@ -73,10 +73,17 @@ function cacheSection(request) {
   );
 }
 
+function describeFailure({ error, input_tokens: input, output_tokens: output, cost: dollars }) {
+  const failed = `It failed: ${sentence(error).toLowerCase()}.`;
+  if (input === null) return failed;
+  const price = dollars === null ? "" : `, which cost another ${format.exactDollars(dollars)}`;
+  return `${failed} By then it had used ${format.plural(input + output, "token")}${price}.`;
+}
+
 function changesSection({ changes, failures }) {
   const item = (title, place, reason) => element("li", {}, element("b", {}, title), element("code", {}, name(place)), element("p", {}, reason));
   const items = [
-    ...failures.map(([model, kind]) => item("Fell back from", model, `It failed: ${sentence(kind).toLowerCase()}.`)),
+    ...failures.map((failure) => item("Fell back from", failure.model, describeFailure(failure))),
     ...changes.map((change) => item(sentence(change.kind), change.path, change.reason)),
   ];
   return section(

@@ -33,7 +33,7 @@ const MEASURES = [
     text: format.count,
     tick: format.compact,
     isWhole: true,
-    note: (figures) => `${format.finePercent(figures.errors / figures.requests)} of requests`,
+    note: (figures) => `${format.finePercent(figures.errors / (figures.requests || 1))} of requests`,
   },
   {
     id: "waiting",
