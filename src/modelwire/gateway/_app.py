@@ -259,7 +259,7 @@ class Gateway:
         if self._storage or route.is_balanced:
             record.conversation = conversation_of(inbound.head, record.caller or OWNER)
         if self._storage:
-            record.digests = inbound.digests()
+            record.digests = inbound.make_digests()
             record.content = Content(body) if self._storage.keeps_content else None
         choice = Choice(route, self._health, record.conversation, record.caller)
         await ReplyHandler(inbound, record, choice, meter, self._client, self._watch, self._storage).give()

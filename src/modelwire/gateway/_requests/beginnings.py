@@ -60,6 +60,8 @@ class Beginning(Unprinted, Struct, eq=False):
     """The parsed values of the request's other fields, by name and JSON. They are shared too."""
     checksums: tuple[int, ...] = ()
     """Those of the first turns, as `digests_of` gives them."""
+    checked_tools: tuple[Any, int] = (None, 0)
+    """The latest tools, which are the same object for as long as they do not change, and their checksum."""
     bookmark: Bookmark = field(default_factory=Bookmark)
     """How far the turns have been read into a history."""
     has_envelopes: bool = False
@@ -96,7 +98,8 @@ class Beginning(Unprinted, Struct, eq=False):
 
         It gets a bookmark of its own, which the reading of that body moves on.
         """
-        memory_of_rest = _memory_for(body[end:])
+        has_same_fields = bool(other_fields) and other_fields.keys() == self.other_fields.keys()
+        memory_of_rest = self._memory_of_rest if has_same_fields else _memory_for(body[end:])
         # A bookmark holds an earlier request's tools, and stays as it is if this one is passed through.
         if self.bookmark.state:
             memory_of_rest = max(memory_of_rest, self._memory_of_rest)

@@ -80,14 +80,18 @@ class Inbound:
             self._beginning.add_envelopes(self._unsealer.opened)
         return self._beginning
 
-    def digests(self) -> PromptDigests:
-        """Return the checksums of the prompt's parts, and leave its settled turns' in the beginning."""
-        if self._beginning is None:
+    def make_digests(self) -> PromptDigests:
+        """Return the checksums of the prompt's parts, and leave in the beginning those that will recur."""
+        beginning, body, protocol = self._beginning, self.head.body, PROTOCOLS[self.protocol]
+        if beginning is None:
             return digests_of(self.head)
-        digests = digests_of(self.head, self._beginning.checksums)
+        tools = body.get(protocol.tools_field)
+        earlier_tools, checksum = beginning.checked_tools
+        digests = digests_of(self.head, beginning.checksums, checksum if tools is earlier_tools else None)
+        beginning.checked_tools = tools, digests.tools
         # They are counted from the end, because the instructions that lead the turns have no checksum.
-        unsettled = len(self.head.body[PROTOCOLS[self.protocol].history_field]) - len(self._beginning.turns)
-        self._beginning.checksums = digests.turns[: max(len(digests.turns) - unsettled, 0)]
+        unsettled = len(body[protocol.history_field]) - len(beginning.turns)
+        beginning.checksums = digests.turns[: max(len(digests.turns) - unsettled, 0)]
         return digests
 
     def turns_as_json(self) -> dict[int, Raw]:

@@ -55,14 +55,14 @@ def conversation_of(head: RequestHead, caller: str) -> str:
     return blake2s(_to_bytes([caller, mark]), digest_size=8).hexdigest()
 
 
-def digests_of(head: RequestHead, known: tuple[int, ...] = ()) -> PromptDigests:
-    """Return the checksums of a request. `known` are those of its first turns, if they have been made."""
+def digests_of(head: RequestHead, known: tuple[int, ...] = (), tools: int | None = None) -> PromptDigests:
+    """Return the checksums of a request. Pass those of its first turns and its tools if they are known."""
     body = head.body
     instructions, turns = _split_turns(head)
     instructions += [_without_billing_line(body[name]) for name in _INSTRUCTION_FIELDS if name in body]
     options = {name: value for name, value in head.options.items() if name in _CACHED_OPTIONS}
     return PromptDigests(
-        _checksum(body.get(PROTOCOLS[head.protocol].tools_field)),
+        _checksum(body.get(PROTOCOLS[head.protocol].tools_field)) if tools is None else tools,
         _checksum(instructions),
         _checksum(options),
         known + _turn_checksums(turns[len(known) : MOST_TURNS]),
