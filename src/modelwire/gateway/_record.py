@@ -69,8 +69,8 @@ class RequestRecord:
     """The token counts of all the models that were tried, if there are any."""
     cost: float | None = None
     """In US dollars, or None if it is not known."""
-    charges: list[Charge] = field(default_factory=list, repr=False)
-    """Each model's part of `usage` and `cost`."""
+    charges: dict[int, Charge] = field(default_factory=dict, repr=False)
+    """Each model's part of `usage` and `cost`, by the number of models that had failed before it."""
     estimated: bool = False
     """Whether the server's last count never came, so that `usage` and `cost` are the gateway's estimate."""
     adjustments: tuple[Adjustment, ...] = ()
@@ -90,10 +90,11 @@ class RequestRecord:
         """Add what `model` used. A model that failed half way is paid for, as well as the next."""
         assert self.model is not None
         own = Charge(self.model, usage, cost, estimated)
-        if self.charges and self.charges[-1].model is self.model:  # It was asked again in another way.
-            own = _added(self.charges.pop(), own)
-        self.charges.append(own)
-        _, self.usage, self.cost, self.estimated = reduce(_added, self.charges)
+        attempt = len(self.failed_models)
+        if attempt in self.charges:  # It was asked again in another way.
+            own = _added(self.charges[attempt], own)
+        self.charges[attempt] = own
+        _, self.usage, self.cost, self.estimated = reduce(_added, self.charges.values())
 
     def __str__(self) -> str:
         fields = [f"{self.status or '-'} {self.outcome}", self.protocol]

@@ -95,6 +95,15 @@ def test_what_a_failed_model_used_counts_for_that_model(gateway, fake, file):
     assert f'cost_dollars_total{{key="owner",model="{first}"}} {failure.cost}' in metrics
 
 
+def test_a_model_that_a_route_lists_twice_is_not_counted_twice(gateway, fake, file):
+    fake.script(Cut("word " * 100), TEN_CENTS)
+    gateway.route([fake.model("anthropic", prices=PRICES)] * 2, db=file.name)
+    assert gateway.ask("chat", stream=False).status == 200
+    [row] = logged(gateway, file, 1)
+    assert row.cost == pytest.approx(0.1)
+    assert 0.19 < read_totals(file, DAY)[0].cost == pytest.approx(gateway.record().cost)
+
+
 def test_searches_are_charged_when_some_tokens_have_no_price(gateway, file):
     usage = {"cache_read_input_tokens": 100, "server_tool_use": {"web_search_requests": 20}}
     usage |= {"input_tokens": 10, "output_tokens": 100}

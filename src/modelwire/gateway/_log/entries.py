@@ -6,7 +6,6 @@ import msgspec
 
 from modelwire._core.adjustments import BEFORE_A_NAME, Adjustment
 from modelwire._core.support.unicode import clean_text, encode_json
-from modelwire._providers.model import Model
 from modelwire.gateway._record import Charge, RequestRecord
 
 _LONGEST_TEXT = 256
@@ -80,10 +79,10 @@ COLUMNS = ", ".join(LoggedRequest._fields)
 
 
 def entry_for(record: RequestRecord) -> LoggedRequest:
-    charge = _charge_of(record, record.model)
+    charge = record.charges.get(len(record.failed_models))
     failures = [
-        Failure(_storable(str(model)), error, *_amounts(_charge_of(record, model)))
-        for model, error in record.failed_models
+        Failure(_storable(str(model)), error, *_amounts(record.charges.get(attempt)))
+        for attempt, (model, error) in enumerate(record.failed_models)
     ]
     changes = [
         (change.kind, change.path[:_LONGEST_TEXT], _reason_for(change))
@@ -118,13 +117,6 @@ def _reason_for(change: Adjustment) -> str:
     if change.kind == "output_invalid":
         return "the reply does not fit the schema"
     return change.reason.partition(BEFORE_A_NAME)[0][:_LONGEST_TEXT]
-
-
-def _charge_of(record: RequestRecord, model: Model | None) -> Charge | None:
-    for charge in record.charges:
-        if charge.model is model:
-            return charge
-    return None
 
 
 def _amounts(charge: Charge | None) -> tuple[int | None, int | None, int | None, int | None, float | None]:

@@ -59,7 +59,7 @@ class Metrics:
             self._seconds(model).observe(record.seconds)
         if record.first_output_seconds is not None:
             self._first_output(model).observe(record.first_output_seconds)
-        for charged_model, usage, cost, _ in record.charges:
+        for charged_model, usage, cost, _ in record.charges.values():
             name = model if charged_model is record.model else str(charged_model)
             for kind, tokens in (
                 ("uncached_input", usage.uncached_input_tokens),
