@@ -27,8 +27,8 @@ from mcp.types import Tool as McpTool
 
 from modelwire._conversation.mcp.address import Address
 from modelwire._conversation.mcp.content import to_blocks
-from modelwire._conversation.tools.results import ToolFailure, describe_exception
-from modelwire._core.blocks import Block, Text
+from modelwire._conversation.tools.results import ToolFailure, describe_exception, redacted
+from modelwire._core.blocks import Block
 from modelwire._core.errors import ConfigurationError
 from modelwire._core.support.display import safe
 from modelwire._core.support.redaction import Redactor
@@ -103,7 +103,7 @@ class McpConnection:
                 f"MCP server {self._name!r} gave no usable answer ({cause}). The call may have run."
             ) from None
         redact = self._redactor.text if result.is_error else self._redactor.result
-        blocks = [Text(redact(one.text)) if isinstance(one, Text) else one for one in to_blocks(result)]
+        blocks = redacted(to_blocks(result), redact)
         if result.is_error:
             raise ToolFailure(blocks)
         return blocks

@@ -16,8 +16,14 @@ from modelwire._conversation.run.drivers import ToolTimeoutError, Workers
 from modelwire._conversation.run.journal import Journal
 from modelwire._conversation.run.progress import OpenCall
 from modelwire._conversation.run.sync_driver import SyncRunDriver, finish
-from modelwire._conversation.tools.results import ToolFailure, describe_exception, to_content, to_the_end
-from modelwire._core.blocks import Block, Content, Text, to_blocks
+from modelwire._conversation.tools.results import (
+    ToolFailure,
+    describe_exception,
+    redacted,
+    to_content,
+    to_the_end,
+)
+from modelwire._core.blocks import Text
 from modelwire._core.events import ToolProgress, ToolStart
 from modelwire._core.messages import AssistantMessage, Message, ToolResult, ToolUsage
 from modelwire._core.schema.functions import takes_context
@@ -178,13 +184,13 @@ class Batch:
             text = f"The tool did not finish within {timeout:g} seconds. It may have run."
             return ToolResult(call.id, text, is_error=True)
         except ToolFailure as failure:
-            return ToolResult(call.id, _redacted(failure.content, redact), is_error=True)
+            return ToolResult(call.id, redacted(failure.content, redact), is_error=True)
         except Exception as error:
             # As text and not as exc_info, which a log handler would write with the keys still in it.
             trace = redact(_traceback_from_the_tool(error))
             _log.warning("tool %r raised an exception:\n%s", call.name, safe(trace).rstrip())
             return ToolResult(call.id, redact(describe_exception(error)), is_error=True)
-        return ToolResult(call.id, _redacted(to_content(value), self._driver.secrets.redact_result))
+        return ToolResult(call.id, redacted(to_content(value), self._driver.secrets.redact_result))
 
     def _store(self, one: OpenCall, messages: list[Message]) -> None:
         journal = self._journal
@@ -197,11 +203,6 @@ class Batch:
                 if any(other.place == one.place for other in journal.read_open_calls()):
                     journal.store.append(journal.id, messages)
                 raise
-
-
-def _redacted(content: Content, redact: Callable[[str], str]) -> list[Block]:
-    blocks = to_blocks(content, "ToolResult")
-    return [replace(block, text=redact(block.text)) if isinstance(block, Text) else block for block in blocks]
 
 
 def _traceback_from_the_tool(error: Exception) -> str:

@@ -14,12 +14,13 @@ from collections.abc import (
     ValuesView,
 )
 from contextlib import suppress
+from dataclasses import replace
 from inspect import iscoroutinefunction
 from typing import Any
 
 import msgspec
 
-from modelwire._core.blocks import INPUT_BLOCKS, Content
+from modelwire._core.blocks import INPUT_BLOCKS, Block, Content, Text, to_blocks
 from modelwire._core.errors import FormatError
 from modelwire._core.support.text import decode_text
 from modelwire._core.support.unicode import clean_text
@@ -33,6 +34,12 @@ class ToolFailure(Exception):
     def __init__(self, content: Content) -> None:
         super().__init__(content)
         self.content = content
+
+
+def redacted(content: Content, redact: Callable[[str], str]) -> list[Block]:
+    """Return a result's blocks, with `redact` applied to each text."""
+    blocks = to_blocks(content, "ToolResult")
+    return [replace(block, text=redact(block.text)) if isinstance(block, Text) else block for block in blocks]
 
 
 def to_the_end(call: Callable[[], object]) -> Callable[[], object]:
